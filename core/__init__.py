@@ -1,0 +1,1 @@
+"""Records, the session fold, depth proxies, settings and the store."""

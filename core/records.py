@@ -1,0 +1,207 @@
+"""The events of the one stream. They hold counts, hashes, paths and program names, never prose from a session.
+
+An event is identified by its type and `id` across all sessions. Two events with one identity are two
+sightings of one fact, and `merge.merge` joins them. These are stored, so a field is only ever added,
+with a default.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Basis = Literal["reported", "estimated", "unknown"]
+Origin = Literal["transcript", "shim", "otlp"]
+Severity = Literal["info", "suspect", "warning", "critical"]
+Verdict = Literal["drift", "steady", "inconclusive"]
+ToolKind = Literal["read", "search", "edit", "run", "agent", "other"]
+# How much of the reasoning could be read. A provider's summary is not the reasoning.
+Visibility = Literal["full", "summary", "hidden"]
+Interval = tuple[float, float]
+
+
+class Depth(Struct, frozen=True, array_like=True, gc=False):
+    hypotheses: int = 0
+    self_checks: int = 0
+    abandoned: int = 0
+    references: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.hypotheses + self.self_checks + self.abandoned + self.references
+
+
+class Record(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=str.lower, gc=False):
+    session: str
+    id: str
+    time: float  # Unix seconds
+    # When sessions dispute an event (a fork copies its parent's rows), the lowest claim owns it.
+    claim: float = 0
+
+
+class SessionInfo(Record, kw_only=True):
+    """What is known about a session; `id` is the session's. For each field the latest known value wins."""
+
+    agent: str | None = None  # claude-code, codex, gemini-cli, opencode, or an app's service name
+    origin: Origin | None = None
+    cwd: str | None = None
+    path: str | None = None  # Its main transcript. Never taken from OTLP.
+    version: str | None = None  # of the agent CLI
+    build: str | None = None  # service.version
+    context_window: int | None = None
+    forked_from: str | None = None
+    continues: str | None = None  # the session that handed off to this one
+
+
+class Prompt(Record, kw_only=True):
+    """A human's prompt, which starts a turn."""
+
+
+class Call(Record, kw_only=True):
+    """One model request and its reply. Input includes cache reads and writes; output includes reasoning.
+
+    `id` is the provider's response id where that is unique, so that a transcript and a span meet.
+    """
+
+    origin: Origin = "transcript"
+    model: str | None = None
+    provider: str | None = None
+    effort: str | None = None
+    # reply: the first answer to a prompt. step: after a tool result. aux: titles, compaction and the like.
+    kind: Literal["reply", "step", "aux"] = "reply"
+    thread: str = ""  # A sub-agent's id. Its calls count in the parent session, outside the main context.
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    basis: Basis = "unknown"
+    visibility: Visibility = "hidden"
+    depth: Depth | None = None
+    repetition: float | None = None  # see depth.repetition
+    sources: tuple[int, ...] | None = None  # in SOURCES order, adding up to input_tokens
+    stop: Literal["end", "tool", "length", "error", "abandoned"] | None = None
+    claims_tests_pass: bool = False
+    duration: float | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+
+
+class Command(Struct, frozen=True, array_like=True, gc=False):
+    """One program that a shell line executes, found through any wrappers."""
+
+    program: str
+    words: tuple[str, ...] = ()  # its leading plain arguments, such as ("run", "test")
+    ok: bool | None = None  # None where the line's exit status does not tell, as in `pytest | tail`
+    # How many of the tool use's `edited` paths were written before it ran; None means all.
+    after_edits: int | None = None
+
+
+class ToolUse(Record, kw_only=True):
+    name: str = ""
+    kind: ToolKind = "other"
+    thread: str = ""
+    # failed: it ran and reported failure. denied: it never ran.
+    status: Literal["pending", "ok", "failed", "denied"] = "pending"
+    read: tuple[str, ...] = ()  # Paths are absolute, or relative to the session's folder.
+    edited: tuple[str, ...] = ()
+    created: tuple[str, ...] = ()  # those of `edited` that are known to be new
+    commands: tuple[Command, ...] = ()
+
+
+class Compaction(Record, kw_only=True):
+    trigger: str | None = None
+    before: int | None = None
+    after: int | None = None
+
+
+class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Reasoning length on hard probes, as a share of the clean baseline's."""
+
+    verdict: Verdict = "inconclusive"
+    ratio: float | None = None
+    interval: Interval | None = None
+    samples: int = 0
+
+
+class ProbeResult(Record, kw_only=True):
+    """One run of probes against a session."""
+
+    length: Measurement
+    origin: Origin | None = None
+    model: str | None = None
+    domain: str | None = None
+    context_tokens: int | None = None
+    clean_samples: int = 0
+    # The drop split in two: what any short context costs, and what grew with the session.
+    floor: Measurement | None = None
+    growth: Measurement | None = None
+    median_tokens: float | None = None
+    # Each pair is (clean, in context).
+    depth: tuple[float, float] | None = None
+    self_checks: tuple[float, float] | None = None
+    accuracy: tuple[float, float] | None = None
+    effective_context: int | None = None
+    ratios: tuple[float, ...] = ()  # each sample against its probe's baseline, in order
+    notes: tuple[str, ...] = ()
+    simulated: bool = False
+
+
+class Mitigation(Record, kw_only=True):
+    tier: int
+    # rules, compaction, handoff or routing
+    action: str
+    outcome: Literal["tried", "applied", "no_gain", "proposed", "failed", "removed"]
+    before: Measurement | None = None
+    after: Measurement | None = None
+    tokens_before: int | None = None
+    tokens_after: int | None = None
+    successor: str | None = None
+    automatic: bool = False
+    detail: str = ""
+
+
+class Finding(Record, kw_only=True):
+    """A claim with its evidence. Of stored findings of one `kind`, only a session's latest is shown."""
+
+    kind: str
+    severity: Severity
+    claim: str
+    evidence: tuple[str, ...] = ()
+    samples: int = 0
+    next_step: str = ""
+    data: tuple[tuple[str, str | int | float | bool | None], ...] = ()  # named values, for programs
+
+
+class Snooze(Record, kw_only=True):
+    """Hides a session's findings of one kind. The latest snooze counts, so an early `until` lifts it."""
+
+    kind: str
+    until: float
+
+
+Event = SessionInfo | Prompt | Call | ToolUse | Compaction | ProbeResult | Mitigation | Finding | Snooze
+
+
+class Skipped(Struct, frozen=True):
+    """Input that could not be used. `line` counts from 1, and is None when it concerns the whole file."""
+
+    path: str
+    line: int | None
+    reason: str
+
+
+class Batch(Struct):
+    """What a reader made of a stretch of input, and where to go on from. Stored in one transaction."""
+
+    events: list[Event]
+    skipped: list[Skipped]
+    cursor: bytes = b""
+
+
+class Presence(Struct, frozen=True):
+    """A session that is running now."""
+
+    status: Literal["busy", "idle", "waiting", "running"] = "running"  # running: busy or idle, not known
+    pid: int | None = None
+    pane: str | None = None  # tmux pane id
+    exact: bool = True  # False when the process was matched by its folder alone

@@ -1,0 +1,161 @@
+"""Whatever can be asked a question in a session's context without changing that session.
+
+A Subject has primitives and no policy. Probing, bisection, mitigation, the gate and influence tests are
+written once against it. Methods block, and `ask` may be called from several threads at once.
+"""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, field
+
+from .errors import Unavailable
+from .records import Basis, Visibility
+from .sources import Source
+
+Capability = Literal["blocks", "ask", "edit", "replace", "compact", "fresh"]
+BlockKind = Literal["text", "thinking", "tool_call", "tool_result", "media"]
+
+
+class Block(Struct, frozen=True, kw_only=True):
+    """One piece of a context: a message's text, a thinking block, a tool call or its result."""
+
+    index: int  # position among the context's blocks
+    message_index: int  # position of its message in the conversation or file, from 0
+    turn: int  # from 1; 0 before the first prompt
+    role: Literal["system", "user", "assistant", "tool"]
+    kind: BlockKind
+    source: Source
+    text: str  # of a tool call, its arguments as JSON
+    tokens: int  # estimated
+    tool_name: str | None = None
+    tool_call_id: str | None = None  # shared by a call and its result
+    failed: bool = False  # a tool result that reports an error
+    signed: bool = False  # thinking that is void once anything before it changes
+    time: float | None = None
+
+
+class View(Struct, frozen=True, kw_only=True):
+    """A variant of the context, by block index. The default is the context as it is.
+
+    The Subject keeps the result valid for its API: a tool call and its result stay paired (a dropped
+    result whose call is kept becomes a short placeholder, and a dropped call takes its result along),
+    and signed thinking after the first change is left out. The system prompt and tools always stay.
+    """
+
+    drop: frozenset[int] = frozenset()
+    rewrite: Mapping[int, str] = field(default_factory=dict[int, str])
+    # Leave out everything from this block on. What is kept shares the session's prompt cache.
+    until: int | None = None
+    # Leave out all thinking, so that both arms of a comparison lack it.
+    without_thinking: bool = False
+    # Exchanges of (user, assistant) text put after what is kept, as for a short context or a brief.
+    append: tuple[tuple[str, str], ...] = ()
+
+
+WHOLE = View()
+CLEAN = View(until=0)
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    # None asks for the reply to the view as it stands, which must end with a user or tool message.
+    text: str | None
+    view: View = WHOLE
+    rules: str = ""  # standing instructions to add, as tier 1 would
+    model: str | None = None  # another model than the session's
+    sample: int = 0  # distinguishes repeats, so that no cache answers for the model
+    max_tokens: int | None = None
+    timeout: float | None = None
+
+
+class Reply(Struct, frozen=True, kw_only=True):
+    """Only a `complete` reply says anything about how long the model thinks."""
+
+    # tool_call: it asked for a tool, which was not run. compacted: the fork compacted itself first.
+    status: Literal["complete", "truncated", "refused", "tool_call", "compacted", "cached", "failed"]
+    text: str = ""
+    reasoning: str = ""
+    visibility: Visibility = "hidden"
+    reasoning_tokens: int | None = None
+    basis: Basis = "unknown"
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    model: str | None = None
+    response_id: str | None = None
+    tool_calls: tuple[tuple[str, str], ...] = ()  # name and JSON arguments
+    detail: str = ""  # why it is not complete
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    """What a Subject is. `model`, `effort` and `fingerprint` together key its baselines."""
+
+    kind: Literal["agent", "app", "conversation"]
+    label: str  # for people, such as "Claude Code session 3dabe6c0"
+    session: str
+    model: str | None = None
+    provider: str | None = None
+    effort: str | None = None
+    fingerprint: str = (
+        ""  # digest of all else that shapes a clean reply: route, system prompt, tools, sampling
+    )
+    context_tokens: int | None = None
+    fixed_tokens: int | None = None  # what even a clean call reads
+    cwd: str | None = None
+    subscription: bool = False  # calls may draw on a plan's quota rather than be billed
+
+
+class Retryable(Unavailable):
+    """A rate limit, timeout or overload. The caller backs off and asks again."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class QuotaExhausted(Unavailable):
+    """Out of credit or quota. Asking again will not help."""
+
+
+class Subject(ABC):
+    """A frozen copy of a context, taken when the Subject was opened. Close it to remove its scratch files."""
+
+    @abstractmethod
+    def profile(self) -> Profile: ...
+
+    @abstractmethod
+    def why_not(self, capability: Capability) -> str | None:
+        """Why this cannot be done now, or None if it can. `edit` is asking with a view other than WHOLE or CLEAN."""
+
+    @abstractmethod
+    def blocks(self) -> Sequence[Block]: ...
+
+    @abstractmethod
+    def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
+        """One attempt. Raises Retryable, QuotaExhausted or Unavailable when no reply came."""
+
+    def replace(self, view: View) -> None:
+        """Makes the view the session's real context from now on."""
+        raise self._refusal("replace")
+
+    def compact(self, instructions: str) -> None:
+        """Triggers the agent's own compaction, and returns once its transcript confirms it."""
+        raise self._refusal("compact")
+
+    def start_fresh(self, brief: Path) -> str | None:
+        """Starts a new session from the brief in this file. Returns its id once that is known."""
+        raise self._refusal("fresh")
+
+    def close(self) -> None:  # noqa: B027 - most Subjects hold nothing
+        """Releases scratch files and connections."""
+
+    def require(self, capability: Capability) -> None:
+        if reason := self.why_not(capability):
+            raise Unavailable(reason)
+
+    def _refusal(self, capability: Capability) -> Unavailable:
+        return Unavailable(self.why_not(capability) or f"{self.profile().label} cannot do this")

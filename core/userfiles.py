@@ -1,0 +1,111 @@
+"""Reading and writing the files that people edit, however their editor saved them."""
+
+import codecs
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from .errors import InputError
+
+T = TypeVar("T")
+MAX_BYTES = 64 * 2**20
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    """The file's text with Unix newlines, from UTF-8, UTF-16 or Windows-1252."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(error.strerror or str(error), path) from error
+    if len(raw) > max_bytes:
+        raise InputError(f"larger than the limit of {max_bytes / 2**20:g} MiB", path)
+    return decode(raw, path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """The UTF-16 flavour of a file that starts with these bytes, if it has one."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if len(head) >= 4 and head[1] == head[3] == 0 and head[0] and head[2]:
+        return "utf-16-le"
+    if len(head) >= 4 and head[0] == head[2] == 0 and head[1] and head[3]:
+        return "utf-16-be"
+    return None
+
+
+def decode(raw: bytes, path: Path) -> str:
+    wide = wide_encoding(raw[:4])
+    try:
+        return raw.decode(wide or "utf-8").lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+    if not wide and b"\0" not in raw:
+        try:
+            return raw.decode("cp1252")
+        except UnicodeDecodeError:
+            pass
+    raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8", path, line)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", str(error))
+        cause = str(error)[: place.start()] if place else str(error)
+        line = int(place[1]) if place and place[1] else text.rstrip("\n").count("\n") + 1
+        raise InputError(f"not valid TOML: {cause}", path, line) from error
+    except RecursionError as error:
+        raise InputError("nested too deeply", path) from error
+
+
+def convert(data: object, shape: type[T], path: Path, table: str = "") -> T:
+    """Data read from the TOML file `path` as a typed record. An error names the key and its line."""
+    try:
+        return msgspec.convert(data, shape, strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, where = str(error).partition(" - at `$")
+        where = (table + where.rstrip("`")).lstrip(".")
+        unknown = re.search(r"unknown field `(.*)`", cause)
+        line = _line_of(read_text(path), f"{where}.{unknown[1]}" if unknown else where)
+        raise InputError(f"{where}: {cause}" if where else cause, path, line) from error
+
+
+def _line_of(text: str, where: str) -> int | None:
+    """Follows a path such as `probe[2].answer` down the file, as far as it is written out."""
+    lines, found, start = text.split("\n"), None, 0
+    for name, index in re.findall(r"([^.\[\]]+)(?:\[(\d+|\.\.\.)\])?", where):
+        pattern = re.compile(rf"^\s*(\[+\s*)?([\w-]+\.)*\"?{re.escape(name)}\"?\s*[\].=]", re.IGNORECASE)
+        hits = [n for n in range(start, len(lines)) if pattern.match(lines[n])]
+        if hits:
+            start = hits[min(int(index) if index.isdigit() else 0, len(hits) - 1)]
+            found = start + 1
+    return found
+
+
+def write_atomic(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Replaces the file in one step, through a symlink, keeping its permissions unless `mode` is given."""
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        target.write_bytes(data)  # A device or a pipe cannot be replaced.
+        return
+    if mode is None and target.exists():
+        mode = target.stat().st_mode & 0o7777
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else mode)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if mode is not None:
+            draft.chmod(mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
