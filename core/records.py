@@ -1,4 +1,4 @@
-"""The events of the one stream. They hold counts, hashes, paths and program names, never prose from a session.
+"""The events of the one stream. They hold counts, hashes, paths and program names, never prose.
 
 An event is identified by its type and `id` across all sessions. Two events with one identity are two
 sightings of one fact, and `merge.merge` joins them. These are stored, so a field is only ever added,

@@ -129,7 +129,7 @@ class Subject(ABC):
 
     @abstractmethod
     def why_not(self, capability: Capability) -> str | None:
-        """Why this cannot be done now, or None if it can. `edit` is asking with a view other than WHOLE or CLEAN."""
+        """Why this cannot be done now, or None. `edit` is asking with a view other than WHOLE or CLEAN."""
 
     @abstractmethod
     def blocks(self) -> Sequence[Block]: ...

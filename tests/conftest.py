@@ -1,4 +1,4 @@
-"""Every test runs with an empty environment and a fresh home, so it finds no real session, key or endpoint."""
+"""Every test gets an empty environment and a fresh home, so it finds no real session, key or endpoint."""
 
 import os
 
