@@ -69,6 +69,7 @@ class Call(Record, kw_only=True):
     # reply: the first answer to a prompt. step: after a tool result. aux: titles, compaction and the like.
     kind: Literal["reply", "step", "aux"] = "reply"
     thread: str = ""  # A sub-agent's id. Its calls count in the parent session, outside the main context.
+    trust: int = 0  # Between two sightings of one origin, the counts of the higher trust win.
     input_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None

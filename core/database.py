@@ -1,0 +1,163 @@
+"""The SQLite file under the store: permissions, connections, transactions and the schema's migrations."""
+
+import os
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError, Unavailable
+from .settings import Positive, Table, section
+
+# MIGRATIONS[n] takes a store from version n to n + 1. A released entry is never edited.
+MIGRATIONS = (
+    """
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE,
+        session TEXT NOT NULL, body BLOB NOT NULL);
+    CREATE INDEX events_by_session ON events (session);
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY, updated REAL NOT NULL, stored REAL NOT NULL,
+        changes INTEGER NOT NULL, revision INTEGER, summary BLOB);
+    CREATE INDEX sessions_by_update ON sessions (updated);
+    CREATE INDEX sessions_by_revision ON sessions (revision) WHERE revision IS NOT NULL;
+    CREATE INDEX sessions_to_summarise ON sessions (updated) WHERE changes > 0;
+    CREATE TABLE cursors (path TEXT PRIMARY KEY, stamp TEXT NOT NULL, session TEXT, cursor BLOB NOT NULL);
+    CREATE TABLE skipped (
+        path TEXT NOT NULL, line INTEGER NOT NULL, reason TEXT NOT NULL, PRIMARY KEY (path, line, reason));
+    CREATE TABLE documents (
+        kind TEXT NOT NULL, key TEXT NOT NULL, stored REAL NOT NULL, body BLOB NOT NULL,
+        PRIMARY KEY (kind, key));
+    """,
+)
+_BUSY_SECONDS = 15
+
+
+class StoreSettings(Table, frozen=True):
+    group: str | None = None  # a Unix group whose members may read the store
+    keep_days: Positive = 90
+    max_megabytes: Positive = 2048
+
+
+class StoreError(Unavailable):
+    """The store cannot be read or written now, as on a full disk. Nothing of the write was kept."""
+
+
+class Database:
+    """Safe to share between threads: each gets its own connection."""
+
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        self.path, self.read_only = path, read_only
+        self._local = threading.local()
+        if not read_only:
+            _create_private(path, section("store", StoreSettings).group)
+        elif not os.access(path, os.R_OK):
+            raise Unavailable(f"no store that you can read at {path}; is `driftscope serve` running?")
+        self._migrate()
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._errors():
+            return self._connection().execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Generator[sqlite3.Connection]:
+        """Holds the write lock, and commits at the end. Inside another, it is part of that one."""
+        with self._errors():
+            connection = self._connection()
+            if connection.in_transaction:
+                yield connection
+                return
+            connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield connection
+                connection.execute("COMMIT")
+            finally:
+                if connection.in_transaction:
+                    connection.execute("ROLLBACK")
+
+    def close(self) -> None:
+        """Closes this thread's connection. Another thread's closes when that thread ends."""
+        if connection := self._local.__dict__.pop("connection", None):
+            connection.close()
+
+    def _connection(self) -> sqlite3.Connection:
+        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
+        if connection is not None:
+            return connection
+        uri = self.path.absolute().as_uri()
+        if self.read_only and not self._can_join_log():
+            # Nobody has the file open, so it is whole. Not kept, as a collector may start at any time.
+            return sqlite3.connect(f"{uri}?immutable=1", uri=True)
+        mode = "ro" if self.read_only else "rw"
+        connection = sqlite3.connect(
+            f"{uri}?mode={mode}", uri=True, timeout=_BUSY_SECONDS, isolation_level=None
+        )
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA journal_size_limit = {32 * 2**20}")
+        self._local.connection = connection
+        return connection
+
+    def _can_join_log(self) -> bool:
+        return os.access(self.path.parent, os.W_OK) or Path(f"{self.path}-wal").exists()
+
+    def _migrate(self) -> None:
+        if self._version() == len(MIGRATIONS):
+            return
+        if self.read_only:
+            raise Unavailable(f"{self.path} is not ready; open it once without --read-only")
+        self._use_log()
+        with self.transaction() as connection:
+            for script in MIGRATIONS[self._version() :]:
+                for statement in script.split(";"):
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _use_log(self) -> None:
+        # SQLite does not wait for the lock here, and two processes may be making the store at once.
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self.query("PRAGMA auto_vacuum = INCREMENTAL")
+                self.query("PRAGMA journal_mode = WAL")
+                return
+            except StoreError as error:
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    def _version(self) -> int:
+        version: int = self.query("PRAGMA user_version")[0][0]
+        if version > len(MIGRATIONS):
+            raise Unavailable(f"{self.path} was written by a newer driftscope (format {version}); upgrade")
+        return version
+
+    @contextmanager
+    def _errors(self) -> Generator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise StoreError(f"the store {self.path}: {error}") from error
+
+
+def _create_private(path: Path, group: str | None) -> None:
+    """SQLite gives its log files the mode of the main one; the folder's setgid bit gives them the group."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Not opened if it exists: closing any descriptor of it would drop this process's SQLite locks.
+    if not path.exists():
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    files = [file for suffix in ("", "-wal", "-shm") if (file := Path(f"{path}{suffix}")).exists()]
+    if group is None:
+        for file in files:
+            if file.stat().st_mode & 0o077:
+                file.chmod(0o600)
+        return
+    try:
+        for item, mode in [(path.parent, 0o2750), *((file, 0o640) for file in files)]:
+            shutil.chown(item, group=group)
+            item.chmod(mode)
+    except (LookupError, PermissionError) as error:
+        raise InputError(f"store.group: cannot share the store with {group!r}: {error}") from error
