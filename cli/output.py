@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 
 from ..core.errors import InputError
+from ..core.records import Skipped
 from ..core.text import one_line, printable
 
 
@@ -45,6 +46,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
             for column, (text, width) in enumerate(zip(row, widths, strict=True))
         )
         print("  ".join(padded).rstrip())
+
+
+def report_skipped(skipped: Sequence[Skipped], most: int = 10) -> None:
+    for skip in skipped[:most]:
+        note(f"skipped {skip.path}{'' if skip.line is None else f':{skip.line}'}: {skip.reason}")
+    if len(skipped) > most:
+        note(f"skipped {len(skipped) - most:,} more; `driftscope sessions --json` lists them")
 
 
 def confirm(question: str, yes: bool) -> bool:

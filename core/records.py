@@ -166,7 +166,7 @@ class Finding(Record, kw_only=True):
 
     kind: str
     severity: Severity
-    claim: str
+    statement: str
     evidence: tuple[str, ...] = ()
     samples: int = 0
     next_step: str = ""

@@ -118,7 +118,8 @@ class Store:
             self.add_skipped(batch.skipped)
             connection.execute(
                 "INSERT INTO cursors VALUES (?, ?, ?, ?) ON CONFLICT (path) DO UPDATE SET "
-                "stamp = excluded.stamp, cursor = excluded.cursor, session = coalesce(excluded.session, session)",
+                "stamp = excluded.stamp, cursor = excluded.cursor, "
+                "session = coalesce(excluded.session, session)",
                 (path, stamp, sessions.pop() if len(sessions) == 1 else None, batch.cursor),
             )
 

@@ -1,0 +1,1 @@
+"""The engine: sources in; store, schedule, alerts and export out. Runs with or without a screen."""

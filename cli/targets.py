@@ -1,0 +1,32 @@
+"""The arguments that name a TARGET and an endpoint."""
+
+import argparse
+
+from ..monitor.targets import Endpoint, Target, resolve
+from .output import report_skipped
+
+
+def add_target(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    parser.add_argument(
+        "target",
+        metavar="TARGET",
+        nargs="?" if optional else None,
+        help="a session id or unique prefix, a transcript file, or a conversation file",
+    )
+
+
+def add_endpoint(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where a conversation file is sent")
+    group.add_argument("--endpoint", metavar="URL", help="an OpenAI-compatible server, ending in /v1")
+    group.add_argument("--model", metavar="NAME", help="the model; by default the one the file names")
+    group.add_argument("--provider", metavar="API", help="another API: responses, anthropic or gemini")
+
+
+def endpoint_of(args: argparse.Namespace) -> Endpoint:
+    return Endpoint(*(getattr(args, name, None) for name in ("endpoint", "model", "provider")))
+
+
+def open_target(args: argparse.Namespace) -> Target:
+    target = resolve(args.target, endpoint_of(args))
+    report_skipped(target.skipped)
+    return target

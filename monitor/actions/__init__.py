@@ -1,0 +1,1 @@
+"""What the action keys do. Each module has `prepare(target) -> Plan`, and is imported when pressed."""

@@ -1,0 +1,60 @@
+"""Work that the collector repeats, each job on its own thread."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..core.errors import DriftscopeError
+from ..core.store import Store
+
+
+@dataclass(frozen=True)
+class JobContext:
+    store: Store
+    stopping: threading.Event = field(default_factory=threading.Event)
+    # From the command line; None leaves the choice to the environment and the settings.
+    otlp_grpc: str | None = None
+    otlp_http: str | None = None
+    # What is wrong now, by job name. Shown on the screen and by the health check.
+    problems: dict[str, str] = field(default_factory=dict[str, str])
+
+
+class Job(ABC):
+    """Made and run only in the process that collects. A failing `tick` is reported and tried again."""
+
+    interval: float = 2.0
+
+    def __init__(self, context: JobContext) -> None:
+        self.context = context
+        self.store = context.store
+
+    @abstractmethod
+    def tick(self) -> None: ...
+
+    def wait(self) -> None:
+        """Returns when the next tick is due."""
+        self.context.stopping.wait(self.interval)
+
+    def stop(self) -> None:  # noqa: B027 - most jobs hold nothing
+        """Called once, on the job's thread, after its last tick."""
+
+
+def run_job(name: str, make: Callable[[JobContext], Job], context: JobContext) -> None:
+    """A job's whole life. No failure ends the collector: a bad setting can be mended while it runs."""
+    job: Job | None = None
+    while not context.stopping.is_set():
+        try:
+            job = job or make(context)
+            job.tick()
+            context.problems.pop(name, None)
+            job.wait()
+        except Exception as error:
+            context.problems[name] = describe(error)
+            context.stopping.wait(max(job.interval, 1) if job else 5)
+    if job:
+        job.stop()
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, DriftscopeError | OSError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,97 @@
+"""Session summaries as the collector stores them, so that a viewer paints without folding anything."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from ..core.records import Finding, Measurement, Origin, Presence, Severity, Visibility
+from ..core.store import Store
+
+# drift and steady come from probes alone. quiet: enough data, and no passive signal.
+State = Literal["drift", "suspect", "steady", "quiet", "too_few", "unreported"]
+SEVERITY_RANK: dict[Severity, int] = {"info": 0, "suspect": 1, "warning": 2, "critical": 3}
+
+
+class SparkPoint(Struct, frozen=True, array_like=True, gc=False):
+    ratio: float | None  # reasoning against the session's baseline; None if unknown
+    marker: Literal["", "compaction", "change", "mitigation"] = ""  # what happened just before it
+
+
+class Row(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    agent: str | None = None
+    origin: Origin | None = None
+    project: str | None = None
+    cwd: str | None = None
+    path: str | None = None
+    build: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    started: float = 0
+    updated: float = 0
+    turns: int = 0
+    calls: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    reasoning_basis: str = "unknown"
+    context_tokens: int | None = None
+    context_window: int | None = None
+    compactions: int = 0
+    last_compaction: float | None = None
+    state: State = "too_few"
+    spark: tuple[SparkPoint, ...] = ()
+    spark_from_probes: bool = False
+    depth: float | None = None  # proxies a call, over recent calls whose reasoning text was seen
+    visibility: Visibility = "hidden"
+    probe: Measurement | None = None
+    duties: tuple[int, int] | None = None  # met, and settled either way
+    findings: tuple[Finding, ...] = ()  # most severe first
+    snoozed: tuple[tuple[str, float], ...] = ()  # kind, until
+    continues: str | None = None
+    successor: str | None = None
+    trace_id: str | None = None  # of the last call
+    simulated: bool = False
+
+    def alerts(self, now: float) -> list[Finding]:
+        """The findings that ask for attention and are not snoozed."""
+        hidden = {kind for kind, until in self.snoozed if until > now}
+        return [f for f in self.findings if f.severity != "info" and f.kind not in hidden]
+
+
+_decode = msgspec.json.Decoder(Row).decode
+
+
+class RowFeed:
+    """Yields each session's row when it changes; the first call gives all, or the `limit` most recent."""
+
+    def __init__(self, store: Store, limit: int = -1) -> None:
+        self._store, self._limit, self._revision = store, limit, 0
+
+    def changed(self) -> list[Row]:
+        query = self._store.database.query
+        latest = query("SELECT coalesce(max(revision), 0) FROM sessions WHERE revision IS NOT NULL")[0][0]
+        if latest == self._revision:
+            return []
+        # Pruning can take the highest revision away, and numbering then goes on from lower down.
+        since, self._revision = (self._revision if latest > self._revision else 0), latest
+        rows = query(
+            "SELECT summary FROM sessions WHERE revision > ? ORDER BY +updated DESC LIMIT ?",
+            (since, self._limit),
+        )
+        return [_decode(body) for (body,) in rows if body]
+
+
+class CollectorStatus(Struct, frozen=True, kw_only=True):
+    """What the collector last said of itself. It says it again every few seconds."""
+
+    time: float
+    pid: int
+    running: dict[str, Presence]
+    problems: dict[str, str]
+    reading: str = ""  # progress through history, while there is a backlog
+
+
+def collector_status(store: Store) -> CollectorStatus | None:
+    return store.documents.get("collector", "status", CollectorStatus)

@@ -1,0 +1,119 @@
+"""From a TARGET (a session id or prefix, a transcript, a conversation file) to its Session and Subject."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ..core.errors import InputError, Unavailable
+from ..core.records import Skipped
+from ..core.session import Session
+from ..core.store import Store
+from ..core.subject import Subject
+
+NO_SUBJECT = (
+    "this session is seen only through telemetry, so it cannot be asked or changed; "
+    "a Python app can start with instrument(attach=True)"
+)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where a saved conversation is sent."""
+
+    url: str | None = None
+    model: str | None = None
+    provider: str | None = None
+
+
+@dataclass
+class Target:
+    """Close it, or use it in `with`, to release its Subject."""
+
+    session: Session
+    open_subject: Callable[[], Subject]
+    open_store: Callable[[], Store] = Store.open
+    file: Path | None = None  # when the target was named by a file
+    skipped: tuple[Skipped, ...] = ()
+
+    @cached_property
+    def subject(self) -> Subject:
+        """Opened at first use. Raises Unavailable, with the reason, if the session has none."""
+        return self.open_subject()
+
+    @cached_property
+    def store(self) -> Store:
+        """Where baselines and results are kept. Opened at first use, so that a report leaves no trace."""
+        return self.open_store()
+
+    def close(self) -> None:
+        if "subject" in self.__dict__:
+            self.subject.close()
+
+    def __enter__(self) -> "Target":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def stored_target(store: Store, session_id: str) -> Target:
+    session = store.session(session_id)
+    if session is None:
+        raise InputError(f"no session {session_id} in the store")
+    return Target(session, lambda: live_subject(session), lambda: store)
+
+
+def live_subject(session: Session) -> Subject:
+    info = session.info
+    if info.path and info.origin == "transcript":
+        from ..agents import catalog, subjects
+
+        return subjects.open_subject(info, catalog.running([info]).get(info.session))
+    from ..otel import attached
+
+    if subject := attached.open_subject(session.id):
+        return subject
+    raise Unavailable(NO_SUBJECT)
+
+
+def resolve(name: str, endpoint: Endpoint | None = None) -> Target:
+    path = Path(name).expanduser()
+    if path.exists() and not path.is_dir():
+        return _file_target(path, endpoint or Endpoint())
+    if "/" in name or path.suffix in (".json", ".jsonl", ".db", ".pb"):
+        raise InputError("a folder; name one session's file" if path.is_dir() else "no such file", path)
+    from .transcripts import catch_up
+
+    store = Store.open()
+    catch_up(store)
+    return stored_target(store, find_session(store, name))
+
+
+def find_session(store: Store, prefix: str) -> str:
+    """The one session whose id starts like this, or that has a call with this trace id."""
+    matches = store.session_ids(prefix)
+    if prefix in matches:
+        return prefix
+    if len(matches) > 1:
+        shown = ", ".join(matches[:4]) + (", …" if len(matches) > 4 else "")
+        raise InputError(f"{prefix!r} starts {len(matches)} session ids: {shown}")
+    found = matches[0] if matches else store.session_of_trace(prefix)
+    if found is None:
+        raise InputError(f"no file or session {prefix!r}; `driftscope sessions` lists them")
+    return found
+
+
+def _file_target(path: Path, endpoint: Endpoint) -> Target:
+    from .files import read_session
+
+    session, skipped, is_conversation = read_session(path)
+
+    def open_subject() -> Subject:
+        if not is_conversation:
+            return live_subject(session)
+        from ..probes import endpoint as endpoints
+
+        return endpoints.open_subject(path, endpoint.url, endpoint.model, endpoint.provider)
+
+    return Target(session, open_subject, file=path, skipped=skipped)
