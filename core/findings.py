@@ -1,0 +1,102 @@
+"""What is claimed of a session now: passive signals, the latest probe verdict and stored findings."""
+
+from .records import Finding, Measurement, ProbeResult, Severity
+from .session import Session
+from .settings import thresholds
+from .signals import passive_findings
+from .text import plural, short_count
+
+
+def current_probe(session: Session) -> ProbeResult | None:
+    """The latest probe result, unless the context it measured has since been replaced."""
+    if not session.probe_results:
+        return None
+    result = session.probe_results[-1]
+    replaced = [compaction.time for compaction in session.compactions] + [
+        m.time for m in session.mitigations if m.outcome == "applied" and m.tier in (2, 3)
+    ]
+    return None if any(time > result.time for time in replaced) else result
+
+
+def session_findings(session: Session) -> list[Finding]:
+    findings = {finding.kind: finding for finding in passive_findings(session)}
+    if session.probe_results:
+        result = session.probe_results[-1]
+        current = current_probe(session) is not None
+        findings["drift"] = _probe_finding(session, result, current)
+        if current and result.length.verdict == "steady" and _still_fresh(session, result):
+            findings.pop("falling", None)  # The probes have answered what it only suspected.
+    findings.update((finding.kind, finding) for finding in session.findings)
+    return list(findings.values())
+
+
+def describe(measurement: Measurement) -> str:
+    """For example "down 24%, unconfirmed, 10 probes"."""
+    probes = plural(measurement.samples, "probe")
+    if measurement.ratio is None:
+        return f"not measured, {probes}"
+    change = f"{'down' if measurement.ratio < 1 else 'up'} {abs(1 - measurement.ratio):.0%}"
+    word = {"drift": "confirmed", "steady": "steady", "inconclusive": "unconfirmed"}[measurement.verdict]
+    return f"{change}, {word}, {probes}"
+
+
+def _still_fresh(session: Session, result: ProbeResult) -> bool:
+    return session.turns - session.turn_at(result.time) <= 10
+
+
+def _probe_finding(session: Session, result: ProbeResult, current: bool) -> Finding:
+    length = result.length
+    severity: Severity = "info"
+    statement = f"Reasoning on hard probes: {describe(length)}"
+    next_step = "Probe again for more samples (p)." if length.verdict == "inconclusive" else ""
+    if not current:
+        statement, next_step = f"Before the context was replaced: {describe(length)}", "Probe again (p)."
+    elif length.verdict == "drift":
+        grown = result.growth or length
+        deep = (
+            grown.verdict == "drift" and grown.ratio is not None and 1 - grown.ratio >= thresholds().handoff
+        )
+        severity = "critical" if deep else "warning"
+        statement = f"Drift: reasoning {describe(length)}"
+        next_step = "Find the cause (d), compact (c) or hand off (h)."
+        if result.growth and result.growth.verdict == "steady":
+            next_step = (
+                "Any short context costs this much, so compaction cannot help: see `driftscope rules`."
+            )
+    return Finding(
+        session=session.id,
+        id=f"{result.id}/drift",
+        time=result.time,
+        kind="drift",
+        severity=severity,
+        statement=statement + (" (simulated)" if result.simulated else ""),
+        evidence=tuple(_probe_evidence(result)),
+        samples=length.samples,
+        next_step=next_step,
+    )
+
+
+def _probe_evidence(result: ProbeResult) -> list[str]:
+    lines: list[str] = []
+    for label, part in (
+        ("Against the clean baseline", result.length),
+        ("A short context alone", result.floor),
+        ("Grown with the session", result.growth),
+    ):
+        if part and part.ratio is not None:
+            interval = f" ({part.interval[0]:.2f} to {part.interval[1]:.2f})" if part.interval else ""
+            lines.append(f"{label}: ratio {part.ratio:.2f}{interval}, {plural(part.samples, 'probe')}")
+    lines.append(
+        f"Domain {result.domain or 'unknown'}, {plural(result.clean_samples, 'clean sample')}, "
+        f"context {short_count(result.context_tokens)} tokens"
+    )
+    pairs = (("accuracy", result.accuracy, ".0%"), ("self-checks", result.self_checks, ".1f"))
+    pairs += (("depth", result.depth, ".1f"),)
+    compared = [
+        f"{name} {pair[0]:{form}} to {pair[1]:{form}}" if pair else f"{name} unknown"
+        for name, pair, form in pairs
+    ]
+    lines.append(f"Clean to in context: {', '.join(compared)}")
+    if result.effective_context:
+        lines.append(f"Effective reasoning context: ~{short_count(result.effective_context)} tokens")
+    return [*lines, *result.notes]
