@@ -1,0 +1,356 @@
+"""The one table of attribute names, and records as span attributes in both directions.
+
+The shim and the exporter write with `shape_of`; the receiver reads with `events_of`. A span starts at its
+record's `time`. docs/shim.md explains each name.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, cast, get_args
+
+import msgspec
+
+from ..core.records import (
+    Basis,
+    Call,
+    Command,
+    Compaction,
+    Depth,
+    Event,
+    Origin,
+    Prompt,
+    SessionInfo,
+    ToolKind,
+    ToolUse,
+    Visibility,
+)
+from ..core.sources import SOURCES, apportion
+
+Value = str | bool | int | float | Sequence[str]
+Attributes = dict[str, Value]
+
+OPERATION = "gen_ai.operation.name"
+PROVIDER = "gen_ai.provider.name"
+CONVERSATION = "gen_ai.conversation.id"
+COMPACTED = "gen_ai.conversation.compacted"
+AGENT_NAME = "gen_ai.agent.name"
+REQUEST_MODEL = "gen_ai.request.model"
+REQUEST_STREAM = "gen_ai.request.stream"
+REQUEST_MAX_TOKENS = "gen_ai.request.max_tokens"
+REQUEST_TEMPERATURE = "gen_ai.request.temperature"
+REQUEST_TOP_P = "gen_ai.request.top_p"
+EFFORT = "gen_ai.request.reasoning.level"
+RESPONSE_ID = "gen_ai.response.id"
+RESPONSE_MODEL = "gen_ai.response.model"
+FINISH_REASONS = "gen_ai.response.finish_reasons"
+FIRST_CHUNK = "gen_ai.response.time_to_first_chunk"
+INPUT_TOKENS = "gen_ai.usage.input_tokens"
+CACHE_READ_TOKENS = "gen_ai.usage.cache_read.input_tokens"
+CACHE_WRITE_TOKENS = "gen_ai.usage.cache_write.input_tokens"
+OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
+REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
+INPUT_MESSAGES = "gen_ai.input.messages"
+OUTPUT_MESSAGES = "gen_ai.output.messages"
+SYSTEM_INSTRUCTIONS = "gen_ai.system_instructions"
+TOOL_NAME = "gen_ai.tool.name"
+TOOL_CALL_ID = "gen_ai.tool.call.id"
+TOKEN_TYPE = "gen_ai.token.type"
+ERROR_TYPE = "error.type"
+SERVER_ADDRESS = "server.address"
+SERVER_PORT = "server.port"
+TOKEN_USAGE_METRIC = "gen_ai.client.token.usage"
+DURATION_METRIC = "gen_ai.client.operation.duration"
+FIRST_CHUNK_METRIC = "gen_ai.client.operation.time_to_first_chunk"
+
+# Marks a span as ours and says what it holds: call, tooluse, prompt, compaction or sessioninfo.
+RECORD = "driftscope.record"
+ID = "driftscope.id"  # on a call, absent where it equals the response id
+ORIGIN = "driftscope.origin"  # absent means the shim
+THREAD = "driftscope.thread"
+CALL_KIND = "driftscope.call.kind"  # absent means reply
+PROMPT_ID = "driftscope.prompt.id"  # on the first call of a turn, in place of a span for the prompt
+CLAIMS_TESTS_PASS = "driftscope.call.claims_tests_pass"
+BASIS = "driftscope.reasoning.basis"  # absent means reported if there is a count, else unknown
+VISIBILITY = "driftscope.reasoning.visibility"  # absent means hidden
+REPETITION = "driftscope.reasoning.repetition"
+DEPTH = tuple(f"driftscope.depth.{name}" for name in Depth.__struct_fields__)
+CONTEXT = tuple(f"driftscope.context.{source}" for source in SOURCES)  # a source with no tokens is absent
+INPUT_DIGEST = "driftscope.input.digest"
+TOOL_KIND = "driftscope.tool.kind"
+TOOL_STATUS = "driftscope.tool.status"
+TRIGGER = "driftscope.compaction.trigger"
+TOKENS_BEFORE = "driftscope.compaction.tokens_before"
+TOKENS_AFTER = "driftscope.compaction.tokens_after"
+CONTEXT_WINDOW = "driftscope.session.context_window"
+CONTINUES = "driftscope.session.continues"
+FORKED_FROM = "driftscope.session.forked_from"
+AGENT_VERSION = "driftscope.session.agent_version"
+BUILD = "driftscope.session.build"
+# Paths and program names: written only with `private=True`.
+TOOL_READ = "driftscope.tool.read"
+TOOL_EDITED = "driftscope.tool.edited"
+TOOL_CREATED = "driftscope.tool.created"
+TOOL_COMMANDS = "driftscope.tool.commands"
+CWD = "driftscope.session.cwd"
+
+MOST_TOKENS = 10**9
+_FINISH = {"end": "stop", "tool": "tool_call", "length": "length", "error": "error", "abandoned": "abandoned"}
+_STOP = {reason: stop for stop, reason in _FINISH.items()}
+_CALL_KINDS = ("reply", "step", "aux")
+_TOOL_STATUSES = ("pending", "ok", "failed", "denied")
+_ORIGINS, _BASES, _VISIBILITIES, _TOOL_KINDS = map(get_args, (Origin, Basis, Visibility, ToolKind))
+_decode_commands = msgspec.json.Decoder(tuple[Command, ...]).decode
+
+Spanned = Call | ToolUse | Prompt | Compaction | SessionInfo
+
+
+class Shape(NamedTuple):
+    """What a record's span looks like."""
+
+    name: str
+    client: bool  # CLIENT, else INTERNAL
+    attributes: Attributes
+    failed: bool = False
+
+
+def shape_of(event: Spanned, private: bool = False) -> Shape:
+    """`private` adds paths and program names."""
+    if isinstance(event, Call):
+        return Shape(
+            f"chat {event.model}" if event.model else "chat",
+            True,
+            call_attributes(event),
+            event.stop == "error",
+        )
+    common = {RECORD: type(event).__name__.lower(), CONVERSATION: event.session, ID: event.id}
+    if isinstance(event, ToolUse):
+        attributes = _known(common | _tool_attributes(event, private))
+        return Shape(f"execute_tool {event.name}", False, attributes, event.status == "failed")
+    if isinstance(event, Compaction):
+        own = {
+            COMPACTED: True,
+            TRIGGER: event.trigger,
+            TOKENS_BEFORE: event.before,
+            TOKENS_AFTER: event.after,
+        }
+        return Shape("driftscope.compaction", False, _known(common | own))
+    if isinstance(event, SessionInfo):
+        return Shape("driftscope.session", False, _known(common | _info_attributes(event, private)))
+    return Shape("driftscope.prompt", False, _known(common))
+
+
+def call_attributes(call: Call) -> Attributes:
+    """Defaults are left out, since every attribute costs the app CPU time to export."""
+    values: dict[str, Value | None] = {
+        RECORD: "call",
+        OPERATION: "chat",
+        CONVERSATION: call.session,
+        PROVIDER: call.provider or "unknown",
+        REQUEST_MODEL: call.model,
+        RESPONSE_MODEL: call.model,
+        RESPONSE_ID: call.id,
+        EFFORT: call.effort,
+        INPUT_TOKENS: call.input_tokens,
+        CACHE_READ_TOKENS: call.cache_read_tokens,
+        CACHE_WRITE_TOKENS: call.cache_write_tokens,
+        OUTPUT_TOKENS: call.output_tokens,
+        REASONING_TOKENS: call.reasoning_tokens,
+        REPETITION: call.repetition,
+        ORIGIN: None if call.origin == "shim" else call.origin,
+        THREAD: call.thread or None,
+        CALL_KIND: None if call.kind == "reply" else call.kind,
+        CLAIMS_TESTS_PASS: call.claims_tests_pass or None,
+        BASIS: "estimated" if call.basis == "estimated" else None,
+        VISIBILITY: None if call.visibility == "hidden" else call.visibility,
+        FINISH_REASONS: (_FINISH[call.stop],) if call.stop else None,
+        ERROR_TYPE: "_OTHER" if call.stop == "error" else None,
+    }
+    attributes = _known(values)
+    if call.depth is not None:
+        attributes.update(zip(DEPTH, msgspec.structs.astuple(call.depth), strict=True))
+    if call.sources:
+        attributes.update({name: count for name, count in zip(CONTEXT, call.sources, strict=False) if count})
+    return attributes
+
+
+def _tool_attributes(use: ToolUse, private: bool) -> dict[str, Value | None]:
+    values: dict[str, Value | None] = {
+        OPERATION: "execute_tool",
+        TOOL_NAME: use.name,
+        TOOL_CALL_ID: use.id,
+        TOOL_KIND: use.kind,
+        TOOL_STATUS: use.status,
+        THREAD: use.thread or None,
+        ERROR_TYPE: "tool_error" if use.status == "failed" else None,
+    }
+    if private:
+        values[TOOL_READ], values[TOOL_EDITED] = use.read or None, use.edited or None
+        values[TOOL_CREATED] = use.created or None
+        values[TOOL_COMMANDS] = msgspec.json.encode(use.commands).decode() if use.commands else None
+    return values
+
+
+def _info_attributes(info: SessionInfo, private: bool) -> dict[str, Value | None]:
+    return {
+        AGENT_NAME: info.agent,
+        ORIGIN: None if info.origin == "shim" else info.origin,
+        AGENT_VERSION: info.version,
+        BUILD: info.build,
+        CONTEXT_WINDOW: info.context_window,
+        CONTINUES: info.continues,
+        FORKED_FROM: info.forked_from,
+        CWD: info.cwd if private else None,
+    }
+
+
+def _known(values: Mapping[str, Value | None]) -> Attributes:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def events_of(
+    attributes: Mapping[str, Any],
+    start: float,
+    end: float,
+    trace_id: str | None = None,
+    span_id: str | None = None,
+) -> list[Event]:
+    """The records in one of our spans; none if it holds another kind. Raises ValueError on absurd values.
+
+    Whatever arrives is telemetry, so its origin is `shim` or `otlp`, never `transcript`.
+    """
+    record = attributes.get(RECORD)
+    if record not in ("call", "tooluse", "prompt", "compaction", "sessioninfo"):
+        return []
+    read = _Reader(attributes)
+    session, id = read.text(CONVERSATION), read.text(ID) or read.text(RESPONSE_ID)
+    if not session or not id:
+        raise ValueError(f"a driftscope span needs {CONVERSATION} and {ID}")
+    if record == "call":
+        call = _call(read, session, id, start, max(end - start, 0) or None, trace_id, span_id)
+        prompt = read.text(PROMPT_ID)
+        return [Prompt(session=session, id=prompt, time=start), call] if prompt else [call]
+    if record == "tooluse":
+        return [_tool_use(read, session, id, start)]
+    if record == "compaction":
+        trigger, before, after = read.text(TRIGGER), read.count(TOKENS_BEFORE), read.count(TOKENS_AFTER)
+        return [Compaction(session=session, id=id, time=start, trigger=trigger, before=before, after=after)]
+    return [Prompt(session=session, id=id, time=start) if record == "prompt" else _info(read, session, start)]
+
+
+class _Reader:
+    """Typed access to attributes that came from outside."""
+
+    def __init__(self, attributes: Mapping[str, Any]) -> None:
+        self.get = attributes.get
+
+    def text(self, name: str) -> str | None:
+        value = self.get(name)
+        if value is None or isinstance(value, str):
+            return value
+        raise ValueError(f"{name} is not text")
+
+    def texts(self, name: str) -> tuple[str, ...]:
+        value = self.get(name, ())
+        if isinstance(value, list | tuple):
+            items = tuple(cast(Sequence[Any], value))
+            if all(isinstance(item, str) for item in items):
+                return items
+        raise ValueError(f"{name} is not a list of text")
+
+    def count(self, name: str) -> int | None:
+        value = self.get(name)
+        if value is None:
+            return None
+        if type(value) in (int, float) and 0 <= value <= MOST_TOKENS:
+            return int(value)
+        raise ValueError(f"{name} is not a count from 0 to {MOST_TOKENS:,}")
+
+    def share(self, name: str) -> float | None:
+        value = self.get(name)
+        if value is None or (type(value) in (int, float) and value >= 0 and value != float("inf")):
+            return value
+        raise ValueError(f"{name} is not a share")
+
+    def choice(self, name: str, options: Sequence[str], default: str) -> Any:
+        """A value that a later version added reads as the default."""
+        value = self.get(name)
+        return value if value in options else default
+
+    def origin(self) -> Origin:
+        return "shim" if self.choice(ORIGIN, _ORIGINS, "shim") == "shim" else "otlp"
+
+
+def _call(
+    read: _Reader,
+    session: str,
+    id: str,
+    time: float,
+    duration: float | None,
+    trace_id: str | None,
+    span_id: str | None,
+) -> Call:
+    total, reasoning = read.count(INPUT_TOKENS), read.count(REASONING_TOKENS)
+    sources = tuple(read.count(name) or 0 for name in CONTEXT)
+    provider, reasons = read.text(PROVIDER), read.texts(FINISH_REASONS)
+    stop: Any = _STOP.get(reasons[0], "end") if reasons else "error" if read.get(ERROR_TYPE) else None
+    return Call(
+        session=session,
+        id=id,
+        time=time,
+        origin=read.origin(),
+        model=read.text(RESPONSE_MODEL) or read.text(REQUEST_MODEL),
+        provider=None if provider == "unknown" else provider,
+        effort=read.text(EFFORT),
+        kind=read.choice(CALL_KIND, _CALL_KINDS, "reply"),
+        thread=read.text(THREAD) or "",
+        input_tokens=total,
+        cache_read_tokens=read.count(CACHE_READ_TOKENS),
+        cache_write_tokens=read.count(CACHE_WRITE_TOKENS),
+        output_tokens=read.count(OUTPUT_TOKENS),
+        reasoning_tokens=reasoning,
+        basis="unknown" if reasoning is None else read.choice(BASIS, _BASES, "reported"),
+        visibility=read.choice(VISIBILITY, _VISIBILITIES, "hidden"),
+        depth=None if read.get(DEPTH[0]) is None else Depth(*(read.count(name) or 0 for name in DEPTH)),
+        repetition=read.share(REPETITION),
+        sources=None if not any(sources) else sources if total is None else apportion(sources, total),
+        stop=stop,
+        claims_tests_pass=read.get(CLAIMS_TESTS_PASS) is True,
+        duration=duration,
+        trace_id=trace_id,
+        span_id=span_id,
+    )
+
+
+def _tool_use(read: _Reader, session: str, id: str, time: float) -> ToolUse:
+    try:
+        commands = _decode_commands(read.text(TOOL_COMMANDS) or "[]")
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(f"{TOOL_COMMANDS}: {error}") from error
+    return ToolUse(
+        session=session,
+        id=id,
+        time=time,
+        name=read.text(TOOL_NAME) or "",
+        kind=read.choice(TOOL_KIND, _TOOL_KINDS, "other"),
+        thread=read.text(THREAD) or "",
+        status=read.choice(TOOL_STATUS, _TOOL_STATUSES, "pending"),
+        read=read.texts(TOOL_READ),
+        edited=read.texts(TOOL_EDITED),
+        created=read.texts(TOOL_CREATED),
+        commands=commands,
+    )
+
+
+def _info(read: _Reader, session: str, time: float) -> SessionInfo:
+    return SessionInfo(
+        session=session,
+        id=session,
+        time=time,
+        agent=read.text(AGENT_NAME),
+        origin=read.origin(),
+        cwd=read.text(CWD),
+        version=read.text(AGENT_VERSION),
+        build=read.text(BUILD),
+        context_window=read.count(CONTEXT_WINDOW),
+        forked_from=read.text(FORKED_FROM),
+        continues=read.text(CONTINUES),
+    )
