@@ -1,0 +1,242 @@
+"""Reads a request of any of the four model APIs into one shape, independently of the product's readers."""
+
+import base64
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+
+def tokens_in(text):
+    return -(-len(text) // 4)
+
+
+@dataclass(frozen=True)
+class Item:
+    role: str  # system, user, assistant or tool
+    kind: str  # text, thinking, call, result or other
+    text: str
+    message: int = -1  # position of its message; -1 for a system prompt that is a field of its own
+    id: str = ""  # of a call or result; of thinking, its signature
+
+
+@dataclass
+class Request:
+    api: str  # chat, responses, anthropic or gemini
+    path: str
+    headers: dict  # names in lower case
+    raw: bytes
+    body: dict
+    number: int = 0  # from 1, in order of arrival
+
+    @cached_property
+    def items(self):
+        return list(_READERS[self.api](self.body))
+
+    @property
+    def model(self):
+        return self.body.get("model") or self.path.rsplit("/", 1)[-1].split(":")[0]
+
+    @property
+    def stream(self):
+        return bool(self.body.get("stream")) or ":streamGenerateContent" in self.path
+
+    @property
+    def effort(self):
+        body = self.body
+        thinking = (body.get("generationConfig") or {}).get("thinkingConfig") or {}
+        return (
+            body.get("reasoning_effort")
+            or (body.get("reasoning") or {}).get("effort")
+            or (body.get("output_config") or {}).get("effort")
+            or thinking.get("thinkingLevel")
+            or thinking.get("thinking_level")
+        )
+
+    @property
+    def max_tokens(self):
+        limits = self.body | (self.body.get("generationConfig") or {})
+        names = ("max_completion_tokens", "max_output_tokens", "max_tokens", "maxOutputTokens")
+        return next((limits[name] for name in names if limits.get(name)), None)
+
+    @cached_property
+    def tool_definitions(self):
+        inline = self.body.get("input") if isinstance(self.body.get("input"), list) else []
+        groups = [item.get("tools", []) for item in inline if item.get("type") == "additional_tools"]
+        return [tool for group in [self.body.get("tools") or [], *groups] for tool in group]
+
+    @property
+    def tools(self):
+        """The names of the tools on offer."""
+        nested = (t.get("functionDeclarations") or t.get("tools") or [t] for t in self.tool_definitions)
+        return [t.get("function", t).get("name") or t.get("type") for group in nested for t in group]
+
+    @property
+    def texts(self):
+        return [item.text for item in self.items]
+
+    @cached_property
+    def text(self):
+        """Everything the model reads, except tool definitions."""
+        return "\n".join(self.texts)
+
+    @property
+    def system(self):
+        return "\n".join(item.text for item in self.items if item.role == "system")
+
+    @property
+    def last_user_text(self):
+        """All the user text since the assistant's turn before it. A CLI may add reminders to it."""
+        found = []
+        for item in reversed(self.items):
+            if item.role == "user" and item.kind == "text":
+                found.append(item.text)
+            elif found and item.role != "system":
+                break
+        return "\n".join(reversed(found))
+
+    @property
+    def steps(self):
+        """How many tool results have come back since the assistant last ended a turn."""
+        count, calling = 0, {item.message for item in self.items if item.kind == "call"}
+        for item in reversed(self.items):
+            count += item.kind == "result"
+            if item.role == "assistant" and item.kind == "text" and item.message not in calling:
+                break
+        return count
+
+    @cached_property
+    def prefixes(self):
+        """A (digest, tokens) for each prefix: the tools alone, then one more item at a time."""
+        tools = json.dumps(self.tool_definitions) if self.tool_definitions else ""
+        running, size = hashlib.sha256(f"{self.model}{tools}".encode()), tokens_in(tools)
+        found = [(running.hexdigest(), size)]
+        for item in self.items:
+            running.update(json.dumps([item.role, item.kind, item.text, item.id]).encode())
+            size += tokens_in(item.text) + 1
+            found.append((running.hexdigest(), size))
+        return found
+
+    @property
+    def input_tokens(self):
+        return self.prefixes[-1][1]
+
+    def signature(self, before=None):
+        """Signs the conversation before this message (by default all of it), as thinking is signed."""
+        said = [
+            (item.role, item.kind, item.text)
+            for item in self.items
+            if item.role != "system" and item.kind != "thinking" and (before is None or item.message < before)
+        ]
+        return base64.b64encode(hashlib.sha256(json.dumps(said).encode()).digest()[:18]).decode()
+
+    def fault(self):
+        """What a real API would reject this request for, or None."""
+        talk = [item for item in self.items if item.role != "system"]
+        if not talk:
+            return "at least one message is required"
+        waiting = {}
+        for item in talk:
+            if item.kind == "result":
+                if not waiting.get(item.id):
+                    return f"tool result {item.id!r} answers no tool call"
+                waiting[item.id] -= 1
+            elif item.role == "user" and any(waiting.values()):
+                break
+            elif item.kind == "call":
+                waiting[item.id] = waiting.get(item.id, 0) + 1
+            if item.kind == "text" and not item.text.strip() and self.api == "anthropic":
+                return f"message {item.message}: text blocks must not be empty"
+            signed = item.kind == "thinking" and (item.id or self.api == "anthropic")
+            if signed and item.id != self.signature(before=item.message):
+                return f"message {item.message}: invalid signature in thinking block"
+        unanswered = [name for name, count in waiting.items() if count]
+        return f"tool call {unanswered[0]!r} has no result after it" if unanswered else None
+
+
+def _flat(content):
+    if isinstance(content, list):
+        return "\n".join(_flat(part) for part in content)
+    if isinstance(content, dict):
+        return content["text"] if "text" in content else json.dumps(content)
+    return content or ""
+
+
+def _parts(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def _plain(role, part, at):
+    role = "system" if role == "developer" else role
+    return Item(role, "text", part["text"], at) if "text" in part else Item(role, "other", "", at)
+
+
+def _chat(body):
+    for at, message in enumerate(body["messages"]):
+        if message["role"] == "tool":
+            yield Item("tool", "result", _flat(message.get("content")), at, message.get("tool_call_id"))
+            continue
+        if message.get("reasoning_content"):
+            yield Item("assistant", "thinking", message["reasoning_content"], at)
+        yield from (_plain(message["role"], part, at) for part in _parts(message.get("content")))
+        for call in message.get("tool_calls") or []:
+            yield Item("assistant", "call", call["function"]["arguments"], at, call["id"])
+
+
+def _responses(body):
+    if body.get("instructions"):
+        yield Item("system", "text", body["instructions"])
+    given = body["input"]
+    for at, item in enumerate([{"role": "user", "content": given}] if isinstance(given, str) else given):
+        kind = item.get("type", "message")
+        if kind == "message":
+            yield from (_plain(item["role"], part, at) for part in _parts(item["content"]))
+        elif kind == "reasoning":
+            yield Item("assistant", "thinking", _flat(item.get("summary")), at, item.get("encrypted_content"))
+        elif kind.endswith("_call_output"):
+            yield Item("tool", "result", _flat(item["output"]), at, item["call_id"])
+        elif kind in ("function_call", "custom_tool_call"):
+            yield Item("assistant", "call", item.get("arguments") or item.get("input"), at, item["call_id"])
+        elif kind != "additional_tools":
+            yield Item("system", "other", _flat(item.get("content")), at)
+
+
+def _anthropic(body):
+    for part in _parts(body.get("system")):
+        # The API takes this line of Claude Code's as a header; it is no part of the prompt.
+        if not part["text"].startswith("x-anthropic-billing-header"):
+            yield Item("system", "text", part["text"])
+    for at, message in enumerate(body["messages"]):
+        for part in _parts(message["content"]):
+            if part["type"] == "thinking":
+                yield Item("assistant", "thinking", part["thinking"], at, part.get("signature", ""))
+            elif part["type"] == "tool_use":
+                yield Item("assistant", "call", json.dumps(part["input"]), at, part["id"])
+            elif part["type"] == "tool_result":
+                yield Item("tool", "result", _flat(part.get("content")), at, part["tool_use_id"])
+            else:
+                yield _plain(message["role"], part, at)
+
+
+def _gemini(body):
+    for part in (body.get("systemInstruction") or {}).get("parts", []):
+        yield Item("system", "text", part["text"])
+    for at, message in enumerate(body["contents"]):
+        role = "assistant" if message.get("role") == "model" else "user"
+        for part in message.get("parts", []):
+            signature = part.get("thoughtSignature", "").replace("-", "+").replace("_", "/")
+            if signature and not signature.startswith(("skip", "c2tpc")):  # the documented way to opt out
+                yield Item(role, "thinking", "", at, signature)
+            if call := part.get("functionCall"):
+                yield Item(role, "call", json.dumps(call.get("args", {})), at, call["name"])
+            elif result := part.get("functionResponse"):
+                values = result["response"].values()
+                text = "\n".join(v if isinstance(v, str) else json.dumps(v) for v in values)
+                yield Item("tool", "result", text, at, result["name"])
+            elif part.get("thought"):
+                yield Item(role, "thinking", part.get("text", ""), at)
+            else:
+                yield _plain(role, part, at)
+
+
+_READERS = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
