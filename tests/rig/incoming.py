@@ -72,6 +72,11 @@ class Request:
         return [t.get("function", t).get("name") or t.get("type") for group in nested for t in group]
 
     @property
+    def aside(self):
+        """Of an agent CLI's request: it is for a title or the like, and no part of the conversation."""
+        return not self.tools or "format" in (self.body.get("text") or {})
+
+    @property
     def texts(self):
         return [item.text for item in self.items]
 
