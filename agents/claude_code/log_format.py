@@ -1,0 +1,113 @@
+"""The parts of a Claude Code transcript row that are read. Bulky values stay undecoded, as Raw."""
+
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from ..decoding import NOTHING, Count
+
+
+class OutputDetails(Struct, gc=False):
+    thinking_tokens: Count | None = None
+
+
+class Usage(Struct, gc=False):
+    input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    output_tokens_details: OutputDetails | None = None
+
+
+class Block(Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    thinking: str | None = None
+    signature: Raw = NOTHING
+    data: Raw = NOTHING  # of redacted thinking
+    id: str = ""
+    name: str = ""
+    input: Raw = NOTHING
+    tool_use_id: str = ""
+    content: Raw = NOTHING
+    is_error: bool | None = None
+
+
+class Message(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block] | None = None
+    stop_reason: str | None = None
+    usage: Usage | None = None
+
+
+class Sent(Struct, gc=False):
+    model: str | None = None
+
+
+class Came(Struct, rename="camel", gc=False):
+    request_id: str | None = None
+    usage: Usage | None = None
+
+
+class Attachment(Struct, rename="camel", gc=False):
+    type: str = ""
+    system_prompt: Raw = NOTHING
+    tools: Raw = NOTHING
+    content: Raw = NOTHING
+    sent: Sent | None = None
+    came: Came | None = None
+
+
+class CompactMetadata(Struct, rename="camel", gc=False):
+    trigger: str | None = None
+    pre_tokens: Count | None = None
+    post_tokens: Count | None = None
+
+
+class Origin(Struct, gc=False):
+    kind: str = "human"
+
+
+class ForkedFrom(Struct, rename="camel", gc=False):
+    session_id: str | None = None
+
+
+class Permission(Struct, gc=False):
+    decision: str = "accept"
+
+
+class Row(Struct, rename="camel", gc=False):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    timestamp: str | float | None = None
+    session_id: str | None = None
+    written_in: str | None = field(name="session_id", default=None)  # In a fork's copy, the parent.
+    forked_from: ForkedFrom | None = None
+    cwd: str | None = None
+    version: str | None = None
+    is_sidechain: bool | None = None
+    agent_id: str | None = None
+    message: Message | None = None
+    request_id: str | None = None
+    effort: str | int | None = None
+    is_api_error_message: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    origin: Origin | None = None
+    permission_decision: Permission | None = None
+    attachment: Attachment | None = None
+    rendered: Raw = NOTHING
+    shape: Raw = NOTHING
+    compact_metadata: CompactMetadata | None = None
+
+
+class Kind(Struct):
+    type: object = None
+
+
+ROW = Decoder(Row, strict=False)
+KIND = Decoder(Kind)
+RESULT = Decoder[str | list[Block] | None](str | list[Block] | None)
+ARGUMENTS = Decoder[object](object)

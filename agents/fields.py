@@ -1,0 +1,51 @@
+"""Notices when a CLI stops writing a field that the readers rely on."""
+
+from msgspec import Struct, field
+
+from ..core.records import Event, Finding
+
+_RUN = 3
+
+
+class FieldWatch(Struct, array_like=True):
+    """Counts the calls in a row that lack each field. One odd call is not a change of format."""
+
+    missing: dict[str, int] = field(default_factory=dict[str, int])
+    seen_in: dict[str, str] = field(default_factory=dict[str, str])  # field -> the last version that had it
+
+    def note(
+        self, name: str, present: bool, expected: bool, session: str, version: str | None, time: float
+    ) -> list[Event]:
+        """`expected` says that this version should write it, whatever the session has shown so far."""
+        version = version or "(unknown version)"
+        if present:
+            self.seen_in[name] = version
+            if self.missing.pop(name, 0) < _RUN or any(run >= _RUN for run in self.missing.values()):
+                return []
+            statement = f"The log has `{name}` again"
+            id = f"{session}/format/{name}/{time}"
+            return [
+                Finding(
+                    session=session, id=id, time=time, kind="format", severity="info", statement=statement
+                )
+            ]
+        if not expected and self.seen_in.get(name, version) == version:
+            return []
+        self.missing[name] = self.missing.get(name, 0) + 1
+        if self.missing[name] != _RUN:
+            return []
+        earlier = [f"Version {self.seen_in[name]} wrote it in this session"] if name in self.seen_in else []
+        return [
+            Finding(
+                session=session,
+                id=f"{session}/format/{name}/{time}",
+                time=time,
+                kind="format",
+                severity="warning",
+                statement=f"The log of version {version} has no `{name}`",
+                evidence=(f"Missing from {_RUN} calls in a row", *earlier),
+                samples=_RUN,
+                next_step="What rests on it is shown as estimated or unknown. Update driftscope.",
+                data=(("field", name), ("version", version)),
+            )
+        ]

@@ -1,0 +1,151 @@
+"""Follows a JSONL file through partial lines, truncation and replacement, in bounded memory."""
+
+import codecs
+import os
+import shutil
+import tempfile
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Generic, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from ..core.records import Batch, Event, Skipped
+from ..core.settings import limits
+from ..core.userfiles import wide_encoding
+from .decoding import Damaged, too_deep
+
+S = TypeVar("S", bound=Struct)
+_CHUNK = 2**20
+_BATCH_BYTES = 4 * 2**20
+_BATCH_SKIPS = 1000
+_SAMPLE = 1024
+
+
+class LineReader(ABC, Generic[S]):
+    """Turns one agent's lines into events. All that it remembers is in `state`, which holds no prose."""
+
+    shape: type[S]
+
+    def __init__(self, path: Path, state: S | None = None) -> None:
+        self.path = path
+        self.state = state or self.shape()
+        self.events: list[Event] = []
+
+    @abstractmethod
+    def feed(self, line: bytes) -> None:
+        """Raises Damaged or msgspec.ValidationError if the line cannot be used."""
+
+    @abstractmethod
+    def flush(self, final: bool) -> None:
+        """Emits what is still open, as it stands. A later, fuller sighting merges with it."""
+
+
+class _Place(Struct, array_like=True):
+    offset: int = 0
+    line: int = 0
+    inode: int = 0
+    modified: int = 0
+    checksum: int = 0  # of the file's first bytes and those before `offset`
+    mid_line: bool = False  # The rest of this line has been dealt with.
+    state: Raw = Raw(b"\xc0")
+
+
+def follow(kind: type[LineReader[S]], path: Path, cursor: bytes, final: bool) -> Iterator[Batch]:
+    with path.open("rb", buffering=2**18) as file:
+        if encoding := wide_encoding(file.read(4)):
+            file.seek(0)
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(codecs.EncodedFile(file, "utf-8", encoding, "replace"), copy)
+                yield from _batches(kind(path), copy, _Place(), True)
+        else:
+            place, state = _resume(file, cursor, kind.shape)
+            yield from _batches(kind(path, state), file, place, final)
+
+
+def _resume(file: IO[bytes], cursor: bytes, shape: type[S]) -> tuple[_Place, S | None]:
+    """Where to go on from. If the file is no longer the one that was read, that is its start."""
+    try:
+        place = msgspec.msgpack.decode(cursor, type=_Place)
+        state = msgspec.msgpack.decode(place.state, type=shape)
+    except msgspec.DecodeError:
+        return _Place(), None
+    status = os.fstat(file.fileno())
+    grown = status.st_size > place.offset or status.st_mtime_ns == place.modified
+    if grown and status.st_ino == place.inode and _checksum(file, place.offset) == place.checksum:
+        return place, state
+    return _Place(), None
+
+
+def _checksum(file: IO[bytes], offset: int) -> int:
+    size = min(offset, _SAMPLE)
+    return zlib.crc32(os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size))
+
+
+def _batches(reader: LineReader[S], file: IO[bytes], place: _Place, final: bool) -> Iterator[Batch]:
+    more = True
+    while more:
+        skipped: list[Skipped] = []
+        more = _read_some(reader, file, place, final, skipped)
+        reader.flush(final and not more)
+        status = os.fstat(file.fileno())
+        place.inode, place.modified = status.st_ino, status.st_mtime_ns
+        place.checksum = _checksum(file, place.offset)
+        place.state = Raw(msgspec.msgpack.encode(reader.state))
+        events, reader.events = reader.events, []
+        yield Batch(events, skipped, msgspec.msgpack.encode(place))
+
+
+def _read_some(
+    reader: LineReader[S], file: IO[bytes], place: _Place, final: bool, skipped: list[Skipped]
+) -> bool:
+    """Feeds the reader one batch of lines, and says whether there may be more."""
+    longest, deepest = (limit := limits()).line_bytes, limit.json_depth
+    file.seek(place.offset)
+    if place.mid_line:
+        size, ended = _rest_of_line(file)
+        place.offset, place.mid_line = place.offset + size, not ended
+        if not ended:
+            return False
+    readline, feed, stop = file.readline, reader.feed, place.offset + _BATCH_BYTES
+    while place.offset < stop and len(skipped) < _BATCH_SKIPS:
+        line = readline(_CHUNK)
+        size, ended = len(line), line.endswith(b"\n")
+        if not ended:
+            if size == _CHUNK:
+                rest, ended = _rest_of_line(file)
+                size += rest
+                if size <= longest:
+                    line = os.pread(file.fileno(), size, place.offset)
+            if not ended and size <= longest and not (final and size):
+                return False
+        try:
+            if size > longest:
+                raise Damaged(f"longer than the limit of {longest:,} bytes (limits.line_bytes)")
+            if size > deepest and too_deep(line, deepest):
+                raise Damaged(f"nested deeper than the limit of {deepest} (limits.json_depth)")
+            feed(line)
+        except (Damaged, msgspec.ValidationError) as error:
+            if size > longest or line.strip(b"\xef\xbb\xbf\0 \t\r\n"):
+                skipped.append(Skipped(str(reader.path), place.line + 1, str(error)))
+            if not ended and size <= longest:
+                return False  # Its writer may yet finish it.
+        place.offset += size
+        place.line += 1
+        if not ended:
+            place.mid_line = True
+            return False
+    return True
+
+
+def _rest_of_line(file: IO[bytes]) -> tuple[int, bool]:
+    """Passes over the rest of a line without keeping it: its size, and whether it had an end."""
+    size = 0
+    while piece := file.readline(_CHUNK):
+        size += len(piece)
+        if piece.endswith(b"\n"):
+            return size, True
+    return size, False

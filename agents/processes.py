@@ -1,0 +1,106 @@
+"""This user's agent CLI processes. Each process is examined while it is new, and then remembered."""
+
+import os
+import re
+import threading
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from . import homes
+from .transcript import CLAUDE_CODE, CODEX, GEMINI, OPENCODE
+
+_AGENTS = {"claude": CLAUDE_CODE, "codex": CODEX, "gemini": GEMINI, "opencode": OPENCODE}
+_PROGRAM = re.compile(r"(?:^|/)\.?(claude|codex|gemini|opencode)(?:\.js|\.exe|-(?:x86_64|aarch64)[\w-]*)?$")
+_PACKAGE = re.compile(r"/(claude)-code/cli\.js$|/(gemini)-cli/dist/index\.js$")
+# Servers outlive the sessions they hold, and a probe's fork is not the session.
+_NOT_SESSIONS = frozenset(["app-server", "mcp-server", "mcp", "daemon", "--ephemeral", "--session-file"])
+_SETTLING_SECONDS = 5  # Until then a process may still be a shell on its way to becoming an agent.
+
+
+class AgentProcess(NamedTuple):
+    agent: str
+    pid: int
+    parent: int
+    started: float
+    cwd: str
+    home: str  # The path of each of its transcripts starts with this.
+    pane: str | None
+    arguments: tuple[str, ...]
+
+
+_seen: dict[int, tuple[float, AgentProcess | None]] = {}
+_lock = threading.Lock()
+
+
+def agent_processes() -> list[AgentProcess]:
+    """One for each running CLI: a launcher stands for the program that it started."""
+    with _lock:
+        now, pids = time.monotonic(), set(psutil.pids())
+        for pid in _seen.keys() - pids:
+            del _seen[pid]
+        first_look = not _seen
+        for pid in pids:
+            since, process = _seen.get(pid, (now - _SETTLING_SECONDS + 1 if first_look else now, None))
+            if pid not in _seen or (process is None and now - since < _SETTLING_SECONDS):
+                _seen[pid] = since, _examine(pid)
+        found = {pid: process for pid, (_, process) in _seen.items() if process and is_alive(pid)}
+    return [p for p in found.values() if p.parent not in found or found[p.parent].agent != p.agent]
+
+
+def is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (psutil.Error, ValueError, OverflowError):
+        return False
+
+
+def _examine(pid: int) -> AgentProcess | None:
+    try:
+        process = psutil.Process(pid)
+        if process.uids().real != os.getuid():
+            return None
+        arguments = process.cmdline()
+        agent = _agent_of(arguments)
+        if agent is None or not _NOT_SESSIONS.isdisjoint(arguments):
+            return None
+        # Of its environment, only what locates its files and its pane is looked at.
+        wanted = (*homes.VARIABLES, "TMUX_PANE")
+        environment = {name: value for name, value in process.environ().items() if name in wanted}
+        if not environment.keys() & set(homes.VARIABLES):
+            return None
+        own_database = agent == OPENCODE and "OPENCODE_DB" in environment
+        home = (
+            str(homes.opencode_database(environment))
+            if own_database
+            else f"{homes.home(agent, environment)}/"
+        )
+        return AgentProcess(
+            agent,
+            pid,
+            process.ppid(),
+            process.create_time(),
+            _folder(agent, arguments, process.cwd()),
+            home,
+            environment.get("TMUX_PANE"),
+            tuple(word for word in arguments if len(word) < 64),
+        )
+    except (psutil.Error, OSError):
+        return None
+
+
+def _agent_of(arguments: list[str]) -> str | None:
+    program = arguments[0] if arguments else ""
+    if program.rpartition("/")[2] in ("node", "bun"):
+        program = next((word for word in arguments[1:] if not word.startswith("-")), "")
+    match = _PROGRAM.search(program) or _PACKAGE.search(program)
+    return _AGENTS[match[match.lastindex or 1]] if match else None
+
+
+def _folder(agent: str, arguments: list[str], cwd: str) -> str:
+    for option in {CODEX: ("-C", "--cd"), OPENCODE: ("--dir",)}.get(agent, ()):
+        if option in arguments[:-1]:
+            return os.path.normpath(Path(cwd, arguments[arguments.index(option) + 1]))
+    return cwd

@@ -1,0 +1,30 @@
+"""The names shared by every agent's reader."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+CLAUDE_CODE, CODEX, GEMINI, OPENCODE = "claude-code", "codex", "gemini-cli", "opencode"
+# Starts what our own hooks hand back, which some CLIs log as if the user had typed it.
+HOOK_MARK = "[driftscope]"
+
+
+class Transcript(NamedTuple):
+    """A file with sessions in it. For OpenCode it is the database, or the older `storage` folder."""
+
+    agent: str
+    path: Path
+
+
+class Location(NamedTuple):
+    agent: str
+    path: Path
+    exists: bool
+
+
+def file_stamp(path: str | Path) -> str:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - callers in a hot loop pass plain strings
+    except OSError:
+        return ""
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
