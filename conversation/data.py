@@ -1,0 +1,92 @@
+"""Tolerant access to JSON from outside, and SDK objects as plain JSON."""
+
+import base64
+import json
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any, cast
+
+import msgspec
+
+Json = dict[str, Any]
+MOST_TOKENS = 10**9
+_SCALARS: frozenset[object] = frozenset((str, int, float, bool, type(None)))
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+def obj(value: object) -> Json:
+    return cast(Json, value) if isinstance(value, dict) else {}
+
+
+def array(value: object) -> list[Any]:
+    return cast(list[Any], value) if isinstance(value, list) else []
+
+
+def objs(value: object) -> list[Json]:
+    """One object for each item, so that positions hold; an item of another type reads as empty."""
+    return [obj(item) for item in array(value)]
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def count(value: object) -> int | None:
+    """A token count, which some gateways send as text. An absurd one is unknown."""
+    if isinstance(value, str) and len(value) < 12 and value.isascii() and value.isdigit():
+        value = int(value)
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= MOST_TOKENS:
+        return int(value)
+    return None
+
+
+def to_json(value: object) -> str:
+    try:
+        return _encode(value).decode()
+    except (UnicodeEncodeError, TypeError, OverflowError):
+        return json.dumps(value, default=str)
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else "" if value is None else to_json(value)
+
+
+def as_object(text: str) -> Json:
+    """A tool call's arguments. Text that is no JSON object is wrapped, since some APIs take nothing else."""
+    try:
+        value = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        return {"input": text}
+    return cast(Json, value) if isinstance(value, dict) else {"input": text}
+
+
+def without(source: Json, *names: str) -> Json:
+    return {name: value for name, value in source.items() if name not in names}
+
+
+def plain(value: Any) -> Any:
+    """A copy made of JSON types only. Strings are shared, and a model's unset fields are left out."""
+    kind: object = value.__class__
+    if kind in _SCALARS:
+        return value
+    if kind is dict:
+        return {k: v if v.__class__ in _SCALARS else plain(v) for k, v in value.items()}
+    if kind is list or kind is tuple:
+        return [plain(item) for item in value]
+    if hasattr(kind, "__pydantic_fields__"):
+        known = value.__dict__.items()
+        fields = {k: v if v.__class__ in _SCALARS else plain(v) for k, v in known if v is not None}
+        return fields | plain(extra) if (extra := value.__pydantic_extra__) else fields
+    return _plain_other(value)
+
+
+def _plain_other(value: object) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, Mapping):
+        return plain(dict(cast(Mapping[str, Any], value)))
+    if isinstance(value, list | tuple):
+        return plain(list(cast(list[Any], value)))
+    return value if isinstance(value, str | int | float) else f"<{type(value).__name__}>"

@@ -1,0 +1,1 @@
+"""Each provider's request format, read into parts and written back."""

@@ -1,0 +1,129 @@
+"""What the four request formats have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ...core.sources import Source
+from ...core.subject import BlockKind
+from ..data import Json, obj, objs, string
+
+FormName = Literal["chat", "responses", "anthropic", "gemini"]
+Role = Literal["system", "user", "assistant", "tool"]
+# Providers charge from about 250 to 1,600 tokens for an image.
+MEDIA_TOKENS = 1000
+
+
+class Part(Struct, gc=False):
+    """One piece of a message, in no provider's terms."""
+
+    role: Role
+    kind: BlockKind
+    text: str
+    # Where it sits: a key of the message, and a position if that key holds a list.
+    field: str = "content"
+    position: int = -1
+    tool_name: str | None = None
+    call_id: str | None = None
+    failed: bool = False
+    signed: bool = False
+    # Of a shape that the provider made, such as a hosted tool's result: it stays whole or goes.
+    opaque: bool = False
+    source: Source | None = None  # where the format itself tells
+    media: int = 0  # images, sounds and files in it
+    url: str | None = None  # of an image; a data URL if it is inline
+
+
+# A part's new text, or None to remove it.
+Edit = tuple[Part, str | None]
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    schema: Json
+
+
+class Form(ABC):
+    """`params` is a request body without its messages. No method changes its arguments."""
+
+    name: FormName
+    key: str  # where a request body keeps its messages
+
+    @abstractmethod
+    def parts(self, message: Json) -> list[Part]: ...
+
+    @abstractmethod
+    def edit(self, message: Json, edits: Sequence[Edit], voided: bool) -> Json | None:
+        """The changed message, or None if nothing is left. `voided`: its signed thinking is gone."""
+
+    @abstractmethod
+    def build(self, parts: Sequence[Part]) -> list[Json]:
+        """Messages that hold these parts: text, images, tool calls and their results."""
+
+    @abstractmethod
+    def instruct(self, params: Json, messages: list[Json], text: str) -> tuple[Json, list[Json]]:
+        """The request with this text added to its system prompt."""
+
+    @abstractmethod
+    def tools(self, params: Json) -> list[Tool]:
+        """The tools that the caller runs."""
+
+    @abstractmethod
+    def effort(self, params: Json) -> str | None: ...
+
+    @abstractmethod
+    def settings(self, tools: Sequence[Tool], effort: str | None) -> Json:
+        """Params that offer these tools and ask for this effort."""
+
+    def system(self, params: Json) -> str:
+        """The system prompt, where it is kept outside the messages."""
+        return ""
+
+
+def joined(content: object) -> str:
+    """The text of content that is a string or a list of blocks."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(text for item in objs(content) if (text := string(item.get("text"))))
+
+
+def media_in(content: object) -> int:
+    return sum("text" not in item for item in objs(content))
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def edited(
+    items: Iterable[Any], edits: Iterable[Edit], rewrite: Callable[[Json, Part, str], Json]
+) -> list[Any]:
+    """A list of blocks with the edits made, each at its part's position."""
+    changes = {part.position: (part, text) for part, text in edits}
+    kept: list[Any] = []
+    for position, item in enumerate(items):
+        if position not in changes:
+            kept.append(item)
+        elif (text := changes[position][1]) is not None:
+            kept.append(rewrite(obj(item), changes[position][0], text))
+    return kept
+
+
+def runs(parts: Iterable[Part]) -> Iterator[tuple[Role, list[Part]]]:
+    """Neighbouring parts of one role."""
+    grouped = (list(run) for _, run in groupby(parts, lambda part: part.role))
+    return ((run[0].role, run) for run in grouped)
+
+
+def data_url(media_type: object, data: object) -> str | None:
+    return f"data:{media_type};base64,{data}" if string(media_type).startswith("image/") and data else None
+
+
+def inline_image(url: str | None) -> tuple[str, str] | None:
+    """The media type and base64 data of a data URL."""
+    head, found, data = (url or "").partition(";base64,")
+    return (head.removeprefix("data:"), data) if found and head.startswith("data:") else None

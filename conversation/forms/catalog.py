@@ -1,0 +1,41 @@
+"""The four forms, and telling them apart by content."""
+
+from collections.abc import Sequence
+
+from ..data import Json, objs, string
+from .anthropic import Anthropic
+from .base import Form, FormName
+from .chat import Chat
+from .gemini import Gemini
+from .responses import Responses
+
+CHAT, RESPONSES, ANTHROPIC, GEMINI = Chat(), Responses(), Anthropic(), Gemini()
+FORMS: dict[FormName, Form] = {form.name: form for form in (CHAT, RESPONSES, ANTHROPIC, GEMINI)}
+
+RESPONSES_ITEMS = ("reasoning", "compaction", "item_reference")
+_ANTHROPIC_BLOCKS = ("thinking", "redacted_thinking", "image", "document", "search_result", "compaction")
+
+
+def is_responses_item(message: Json) -> bool:
+    kind = string(message.get("type"))
+    return kind in RESPONSES_ITEMS or kind.endswith(("_call", "_call_output"))
+
+
+def form_of(messages: Sequence[Json], params: Json) -> Form:
+    """Plain text messages are valid in several forms, and read as Chat."""
+    for message in messages:
+        if "parts" in message:
+            return GEMINI
+        if is_responses_item(message):
+            return RESPONSES
+        if message.get("tool_calls") or message.get("role") == "tool":
+            return CHAT
+        for block in objs(message.get("content")):
+            kind = string(block.get("type"))
+            if kind in _ANTHROPIC_BLOCKS or kind.endswith(("tool_use", "tool_result")):
+                return ANTHROPIC
+            if kind in ("input_text", "output_text", "input_image", "input_file"):
+                return RESPONSES
+    own_tools = any("input_schema" in tool for tool in objs(params.get("tools")))
+    thinks = "thinking" in params and not string(params.get("model")).startswith("deepseek")
+    return ANTHROPIC if own_tools or thinks or "system" in params else CHAT

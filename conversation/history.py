@@ -1,0 +1,90 @@
+"""A saved conversation as the events of a session, so that it can be shown and audited like one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal
+
+from ..core import depth
+from ..core.records import Call, Event, Prompt, SessionInfo, ToolUse
+from ..core.sources import SLOT, SOURCES, Source
+from ..core.subject import Block
+from ..core.text import estimate_tokens
+from . import tools
+from .claims import claims_tests_pass
+from .model import Conversation
+
+# Messages carry no times, so blocks are set this far apart to keep their order.
+_TICK = 0.001
+_EXIT_CODE = re.compile(
+    r"\b(?:exit[ _]?(?:code|status)|exited with code|returncode)\W{1,4}[1-9]", re.IGNORECASE
+)
+_FAILURE = re.compile(rf'\A(?:error:|\{{\s*"error":\s*["{{])|{_EXIT_CODE.pattern}', re.IGNORECASE)
+
+
+def events_of(conversation: Conversation, ended: float) -> list[Event]:
+    """Such a file holds no usage, so input and output are unknown; sources and reasoning are estimated."""
+    session, blocks = conversation.id, conversation.blocks
+    start = ended - len(blocks) * _TICK
+    events: list[Event] = [SessionInfo(session=session, id=session, time=start, agent="conversation")]
+    results = {entry.call.index: entry.block for entry in conversation.entries if entry.call}
+    turn = 0
+    for block in blocks:
+        id, time = f"{session}:{block.index}", start + block.index * _TICK
+        if block.turn > turn:
+            turn = block.turn
+            events.append(Prompt(session=session, id=id, time=time))
+        if block.kind == "tool_call":
+            events.append(tool_use_of(session, id, time + _TICK / 2, block, results.get(block.index)))
+    return events + list(_calls(conversation, start))
+
+
+def tool_use_of(session: str, id: str, time: float, call: Block, result: Block | None) -> ToolUse:
+    """Most APIs have no flag for a failed tool, so a stated exit code counts as one."""
+    asked = tools.request(call.tool_name or "", call.text)
+    if result is None:
+        return tools.settle(asked, session, id, time, "pending")
+    failed = result.failed or _FAILURE.search(result.text[:200]) or _EXIT_CODE.search(result.text[-200:])
+    return tools.settle(asked, session, id, time, "failed" if failed else "ok", output=result.text)
+
+
+def _calls(conversation: Conversation, start: float) -> Iterator[Call]:
+    sizes = [0] * len(SOURCES)
+    sizes[SLOT[Source.FIXED]] = estimate_tokens(conversation.tool_definitions)
+    turn = 0
+    for replying, run in groupby(conversation.blocks, lambda block: block.role == "assistant"):
+        blocks = list(run)
+        if replying:
+            kind, turn = "reply" if blocks[0].turn > turn else "step", blocks[0].turn
+            yield _call(conversation, blocks, start + blocks[0].index * _TICK, kind, tuple(sizes))
+        for block in blocks:
+            sizes[SLOT[block.source]] += block.tokens
+
+
+def _call(
+    conversation: Conversation,
+    reply: Sequence[Block],
+    time: float,
+    kind: Literal["reply", "step"],
+    sources: tuple[int, ...],
+) -> Call:
+    thinking = [block for block in reply if block.kind == "thinking" and block.text]
+    reasoning = "\n\n".join(block.text for block in thinking)
+    # What a provider signs is its summary, whose length says little.
+    whole = bool(thinking) and not any(block.signed for block in thinking)
+    return Call(
+        session=conversation.id,
+        id=f"{conversation.id}:{reply[0].index}",
+        time=time,
+        model=conversation.model,
+        effort=conversation.effort,
+        kind=kind,
+        reasoning_tokens=estimate_tokens(reasoning) if whole else None,
+        basis="estimated" if whole else "unknown",
+        visibility="full" if whole else "summary" if thinking else "hidden",
+        depth=depth.measure(reasoning) if thinking else None,
+        repetition=depth.repetition(reasoning),
+        sources=sources,
+        stop="tool" if any(block.kind == "tool_call" for block in reply) else "end",
+        claims_tests_pass=any(claims_tests_pass(block.text) for block in reply if block.kind == "text"),
+    )

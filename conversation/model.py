@@ -1,0 +1,184 @@
+"""A conversation in one provider's form: read as blocks, changed by a View, or put in another form."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from itertools import groupby
+from typing import Literal
+
+from ..core.sources import Source
+from ..core.subject import WHOLE, Block, View
+from ..core.text import digest, estimate_tokens
+from . import views
+from .attribution import Labels
+from .blocks import BlockReader, Entry
+from .data import Json, objs, string, to_json, without
+from .forms.base import Edit, Form, Part, Tool, paragraphs
+from .forms.catalog import CHAT, GEMINI, RESPONSES, form_of
+
+Layout = Literal["body", "array", "lines"]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Never changed in place. Messages that a method leaves alone are shared with its result."""
+
+    form: Form
+    messages: list[Json]
+    params: Json = field(default_factory=Json)  # the rest of the request: model, system prompt, tools
+    layout: Layout = "body"  # how its file was laid out
+    labels: Labels | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, request: Json | Sequence[Json], form: Form | None = None) -> "Conversation":
+        """From a request body or a list of messages. The form is told from the content if not given."""
+        if not isinstance(request, dict):
+            return cls(form or form_of(request, {}), list(request), layout="array")
+        if form is None and "messages" not in request:
+            form = GEMINI if "contents" in request else RESPONSES
+        key = form.key if form else "messages"
+        given, params = request.get(key), without(request, key)
+        form = form or form_of(objs(given), params)
+        return cls(
+            form, form.build([Part("user", "text", given)]) if isinstance(given, str) else objs(given), params
+        )
+
+    def body(self) -> Json:
+        return self.params | {self.form.key: self.messages}
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        reader, system = BlockReader(self.form, self.labels), self.form.system(self.params)
+        opening = [reader.system(system)] if system else []
+        return opening + [entry for message in self.messages for entry in reader.read(message)]
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """A system prompt kept outside the messages comes first, with message index -1."""
+        return [entry.block for entry in self.entries]
+
+    @property
+    def model(self) -> str | None:
+        return string(self.params.get("model")) or None
+
+    @property
+    def effort(self) -> str | None:
+        return self.form.effort(self.params)
+
+    @property
+    def system(self) -> str:
+        return paragraphs(*(block.text for block in self.blocks if block.source is Source.FIXED))
+
+    @cached_property
+    def tool_definitions(self) -> str:
+        return to_json(tools) if (tools := self.params.get("tools")) else ""
+
+    @property
+    def tokens(self) -> int:
+        """Estimated, with the tool definitions."""
+        return sum(block.tokens for block in self.blocks) + estimate_tokens(self.tool_definitions)
+
+    @property
+    def fixed_tokens(self) -> int:
+        return estimate_tokens(self.system) + estimate_tokens(self.tool_definitions)
+
+    @cached_property
+    def id(self) -> str:
+        """A session id that follows from the content."""
+        return "conv-" + digest(to_json(self.body()), length=12)
+
+    def apply(self, view: View) -> "Conversation":
+        """The conversation as the view shows it, still valid for its API."""
+        if view == WHOLE:
+            return self
+        plan = views.plan(self.entries, view)
+        by_message: defaultdict[int, list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            by_message[entry.block.message_index].append(entry)
+        messages: list[Json] = []
+        for index, message in enumerate(self.messages):
+            entries = by_message[index]
+            if not entries:
+                continue
+            edits = list(_edits(entries, plan.changes))
+            voided = entries[0].block.index >= plan.voided_from and entries[0].block.role == "assistant"
+            if kept := self.form.edit(message, edits, voided) if edits or voided else message:
+                messages.append(kept)
+        return replace(self, messages=messages).followed_by(*(text for pair in view.append for text in pair))
+
+    def followed_by(self, *texts: str) -> "Conversation":
+        """With these messages added, from the user and the assistant in turn."""
+        if not texts:
+            return self
+        parts = [Part("assistant" if n % 2 else "user", "text", text) for n, text in enumerate(texts) if text]
+        return replace(self, messages=self.paired().messages + self.form.build(parts))
+
+    def instructed(self, text: str) -> "Conversation":
+        """With this text added to the system prompt. Signed thinking is bound to the old one, and goes."""
+        if not text:
+            return self
+        signed = frozenset(block.index for block in self.blocks if block.signed)
+        base = self.apply(View(drop=signed))
+        params, messages = self.form.instruct(base.params, base.messages, text)
+        return replace(self, params=params, messages=messages)
+
+    def paired(self) -> "Conversation":
+        """With a result for every tool call, and every result without a call as plain text."""
+        answered = {entry.call.index for entry in self.entries if entry.call}
+        open_calls = [
+            e for e in self.entries if e.block.kind == "tool_call" and e.block.index not in answered
+        ]
+        orphans = [e for e in self.entries if e.block.role == "tool" and e.call is None]
+        if not open_calls and not orphans:
+            return self
+        if orphans:
+            return self._rebuilt(self.form, self.params)
+        return self.apply(View(drop=frozenset(entry.block.index for entry in open_calls)))
+
+    def to(self, form: Form) -> "Conversation":
+        """In another provider's form. Thinking cannot cross over, nor can settings but tools and effort."""
+        if form is self.form:
+            return self
+        params = form.settings(self.form.tools(self.params) or self._tools_used(), self.effort)
+        return self._rebuilt(form, ({"model": self.model} if self.model else {}) | params)
+
+    def _rebuilt(self, form: Form, params: Json) -> "Conversation":
+        messages = form.build(list(self._portable_parts(form)))
+        if self.system and not form.system(params):
+            params, messages = form.instruct(params, messages, self.system)
+        return replace(self, form=form, messages=messages, params=params)
+
+    def _portable_parts(self, form: Form) -> Iterator[Part]:
+        answered = {entry.call.index for entry in self.entries if entry.call}
+        for _, run in groupby(self.entries, lambda entry: id(entry.part)):
+            entries = list(run)
+            block, part, call = entries[0]
+            text = "".join(entry.block.text for entry in entries if entry.block.kind != "thinking")
+            if block.source is Source.FIXED or part.kind == "thinking":
+                continue
+            if not part.opaque and (call or block.index in answered):
+                name, id_ = block.tool_name, block.tool_call_id
+                yield Part(part.role, part.kind, text, tool_name=name, call_id=id_, failed=part.failed)
+            elif text.strip() and part.kind != "tool_call":
+                kept = part.role == "assistant" or (part.role == "system" and form in (CHAT, RESPONSES))
+                yield Part(part.role if kept else "user", "media" if part.url else "text", text, url=part.url)
+
+    def _tools_used(self) -> list[Tool]:
+        """Some APIs refuse tool calls in the history unless those tools are offered."""
+        names = {e.block.tool_name for e in self.entries if e.part.kind == "tool_call" and not e.part.opaque}
+        return [Tool(name, "", {"type": "object", "properties": {}}) for name in sorted(filter(None, names))]
+
+
+def _edits(entries: Sequence[Entry], changes: views.Changes) -> Iterator[Edit]:
+    for _, run in groupby(entries, lambda entry: id(entry.part)):
+        pieces = list(run)
+        if any(piece.block.index in changes for piece in pieces):
+            texts = [changes.get(piece.block.index, piece.block.text) or "" for piece in pieces]
+            text = reduce(_join, texts)
+            yield pieces[0].part, text if text.strip() else None
+
+
+def _join(before: str, after: str) -> str:
+    touching = before[-1:].strip() and after[:1].strip()
+    return f"{before}\n{after}" if touching else before + after

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from driftscope.conversation import files
+from driftscope.conversation.forms.catalog import FORMS
+from driftscope.core.errors import InputError
+from driftscope.core.session import fold
+from driftscope.core.sources import SLOT, Source
+from tests.conversation.samples import history
+
+MESSAGES = [{"role": "user", "content": "Grüß dich"}, {"role": "assistant", "content": "Hello"}]
+LINES = "\n".join(json.dumps(message, ensure_ascii=False) for message in MESSAGES)
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        LINES.encode(),
+        LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        LINES.encode("utf-16"),
+        LINES.encode("cp1252"),
+        LINES.replace('"role"', '"Role"').replace("user", "Human").encode(),
+        json.dumps(MESSAGES, indent=2).encode(),
+        json.dumps({"Messages": MESSAGES}).encode(),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, raw):
+    path = tmp_path / "talk"
+    path.write_bytes(raw)
+    assert files.recognise(path)
+    assert files.load(path).messages == MESSAGES
+
+
+@pytest.mark.parametrize(
+    "text", [LINES, json.dumps(MESSAGES), json.dumps({"model": "m", "messages": MESSAGES})]
+)
+def test_a_file_is_saved_in_the_layout_it_had(tmp_path, text):
+    (tmp_path / "in").write_text(text)
+    loaded = files.load(tmp_path / "in")
+    files.save(loaded, tmp_path / "out")
+    assert files.load(tmp_path / "out") == loaded
+    assert (tmp_path / "out").read_text()[0] == text[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        (f'{LINES}\n{{"role": "user", "content": "cut', 3, "not valid JSON"),
+        (f'{LINES}\n{{"content": "x"}}', 3, "message 2: has no role"),
+        ('{"messages": [\n{"role": "user", "content": "x"},\n{"role": "boss"}]}', 3, "unknown role 'boss'"),
+        ('[\n{"role": "user", "content": 7}]', 2, "`content` is not text"),
+        ('[\n"role"]', 2, "not an object"),
+        ('{"messages": []}', 1, "no list of messages"),
+        (f"{json.dumps(MESSAGES)}\n{json.dumps(MESSAGES)}", 2, "a second conversation"),
+        ("\n" + "[" * 5000, 2, "nested more than 200"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(tmp_path, text, line, cause):
+    (tmp_path / "bad.json").write_text(text)
+    with pytest.raises(InputError) as caught:
+        files.load(tmp_path / "bad.json")
+    assert (caught.value.line, cause in caught.value.cause) == (line, True)
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_conversation_folds_into_a_session(tmp_path, name):
+    files.save(history(name), tmp_path / "talk.json")
+    [session] = fold(files.events(tmp_path / "talk.json")).values()
+    assert session.turns == 2
+    assert [call.kind for call in session.calls] == ["reply", "step", "step", "reply"]
+    assert [session.turn_at(call.time) for call in session.calls] == [1, 1, 1, 2]
+    assert [(use.kind, use.status) for use in session.tool_uses] == [
+        ("read", "ok"),
+        ("run", "ok"),
+        ("edit", "ok"),
+    ]
+    assert session.tool_uses[2].edited == ("src/p.py",)
+    assert session.input_tokens is None
+    assert [call.sources[SLOT[Source.TOOL]] > 0 for call in session.calls] == [False, True, True, True]
+    assert session.calls[0].depth.self_checks == 1

@@ -1,0 +1,50 @@
+import pytest
+from msgspec.structs import replace
+
+from driftscope.core.records import Call, Command, Compaction, Depth, Prompt, SessionInfo, ToolUse
+from driftscope.otel import attributes
+
+AT = {"session": "s", "id": "e", "time": 5.0}
+USE = ToolUse(**AT, name="bash", kind="run", status="failed", edited=("a.py",), commands=(Command("pytest"),))
+CALL = Call(
+    **AT,
+    origin="shim",
+    model="m",
+    provider="openai",
+    effort="high",
+    kind="step",
+    thread="t",
+    input_tokens=10,
+    cache_read_tokens=0,
+    output_tokens=9,
+    reasoning_tokens=4,
+    basis="estimated",
+    visibility="full",
+    depth=Depth(1, 0, 2, 0),
+    repetition=0.5,
+    sources=(1, 0, 2, 0, 0, 0, 0, 0, 3, 4),
+    stop="tool",
+    claims_tests_pass=True,
+)
+INFO = SessionInfo(session="s", id="s", time=5.0, agent="app", origin="shim", continues="r", cwd="/srv")
+
+
+@pytest.mark.parametrize(
+    "event",
+    [CALL, Call(**AT, origin="shim"), USE, Prompt(**AT), Compaction(**AT, trigger="app", after=3), INFO],
+)
+def test_a_record_survives_its_span(event):
+    assert attributes.events_of(attributes.shape_of(event, private=True).attributes, 5.0, 5.0) == [event]
+
+
+def test_paths_and_programs_are_left_out_by_default():
+    assert attributes.events_of(attributes.shape_of(USE).attributes, 5, 5) == [
+        replace(USE, edited=(), commands=())
+    ]
+    assert attributes.CWD not in attributes.shape_of(INFO).attributes
+
+
+@pytest.mark.parametrize("value", [-1, float("nan"), 10**12, "many", True])
+def test_an_absurd_count_is_refused(value):
+    with pytest.raises(ValueError, match="not a count"):
+        attributes.events_of(attributes.call_attributes(CALL) | {attributes.INPUT_TOKENS: value}, 5, 5)
