@@ -17,6 +17,9 @@ ToolKind = Literal["read", "search", "edit", "run", "agent", "other"]
 # How much of the reasoning could be read. A provider's summary is not the reasoning.
 Visibility = Literal["full", "summary", "hidden"]
 Interval = tuple[float, float]
+# Starts the id of an event that cannot be matched with its twin in a transcript, such as a CLI's own
+# log record. A session counts these only while it has no other event of the type.
+PROVISIONAL = "~"
 
 
 class Depth(Struct, frozen=True, array_like=True, gc=False):

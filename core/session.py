@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from .merge import combine_info, key, merge
 from .records import (
+    PROVISIONAL,
     Basis,
     Call,
     Compaction,
@@ -36,7 +37,8 @@ class Session:
             by_type[type(event)].append(event)
 
         def ordered(kind: type[E]) -> list[E]:
-            return sorted(by_type[kind], key=_in_order)
+            firm = [event for event in by_type[kind] if not event.id.startswith(PROVISIONAL)]
+            return sorted(firm or by_type[kind], key=_in_order)
 
         self.info = combine_info(id, by_type[SessionInfo])
         self.prompts = ordered(Prompt)

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -35,6 +35,12 @@ class Thresholds(Table, frozen=True):
     false_alarm: Share = 0.02
     hard_tokens: Positive = 200
     compact_at: Share = 0.60
+
+
+class ScreenSettings(Table, frozen=True):
+    theme: Literal["auto", "dark", "light", "terminal"] = "auto"
+    ascii: bool = False
+    mouse: bool = True
 
 
 def section(name: str, shape: type[S]) -> S:

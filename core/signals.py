@@ -55,9 +55,7 @@ def _falling(session: Session) -> Iterator[Finding]:
     else:
         where, sides = f"since turn {session.turn_at(trend.later[0].time)}", ("Before", "Since")
     evidence = [f"{sides[0]}: {_describe(trend.earlier)}", f"{sides[1]}: {_describe(trend.later)}"]
-    evidence.append(
-        "Replies are compared with replies and tool steps with steps; easier work looks the same."
-    )
+    evidence.append("Replies are compared with replies, steps with steps. Easier work looks the same.")
     statement = f"Reasoning is down about {1 - trend.ratio:.0%} {where}"
     yield _finding(session, "falling", statement, evidence, len(trend.earlier + trend.later), PROBE_NEXT)
 

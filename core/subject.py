@@ -17,6 +17,7 @@ from .records import Basis, Visibility
 from .sources import Source
 
 Capability = Literal["blocks", "ask", "edit", "replace", "compact", "fresh"]
+Role = Literal["system", "user", "assistant", "tool"]
 BlockKind = Literal["text", "thinking", "tool_call", "tool_result", "media"]
 
 
@@ -26,7 +27,7 @@ class Block(Struct, frozen=True, kw_only=True):
     index: int  # position among the context's blocks
     message_index: int  # position of its message in the conversation or file, from 0
     turn: int  # from 1; 0 before the first prompt
-    role: Literal["system", "user", "assistant", "tool"]
+    role: Role
     kind: BlockKind
     source: Source
     text: str  # of a tool call, its arguments as JSON

@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..core.errors import DriftscopeError
 from ..core.store import Store
@@ -13,11 +14,15 @@ from ..core.store import Store
 class JobContext:
     store: Store
     stopping: threading.Event = field(default_factory=threading.Event)
+    # Files and folders to read in place of the agents' own.
+    paths: tuple[Path, ...] = ()
     # From the command line; None leaves the choice to the environment and the settings.
     otlp_grpc: str | None = None
     otlp_http: str | None = None
     # What is wrong now, by job name. Shown on the screen and by the health check.
     problems: dict[str, str] = field(default_factory=dict[str, str])
+    # Long work under way, by name.
+    progress: dict[str, str] = field(default_factory=dict[str, str])
 
 
 class Job(ABC):

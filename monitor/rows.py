@@ -10,12 +10,14 @@ from ..core.store import Store
 
 # drift and steady come from probes alone. quiet: enough data, and no passive signal.
 State = Literal["drift", "suspect", "steady", "quiet", "too_few", "unreported"]
+Marker = Literal["", "compaction", "change", "mitigation"]
+SIMULATED_PREFIX = "simulated-"  # of a session's id
 SEVERITY_RANK: dict[Severity, int] = {"info": 0, "suspect": 1, "warning": 2, "critical": 3}
 
 
 class SparkPoint(Struct, frozen=True, array_like=True, gc=False):
     ratio: float | None  # reasoning against the session's baseline; None if unknown
-    marker: Literal["", "compaction", "change", "mitigation"] = ""  # what happened just before it
+    marker: Marker = ""  # what happened just before it
 
 
 class Row(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -54,6 +56,11 @@ class Row(Struct, frozen=True, kw_only=True, omit_defaults=True):
     trace_id: str | None = None  # of the last call
     simulated: bool = False
 
+    @property
+    def empty(self) -> bool:
+        """A file with no conversation in it yet, or a fork whose every call belongs to its parent."""
+        return not (self.calls or self.turns or self.findings)
+
     def alerts(self, now: float) -> list[Finding]:
         """The findings that ask for attention and are not snoozed."""
         hidden = {kind for kind, until in self.snoozed if until > now}
@@ -70,13 +77,11 @@ class RowFeed:
         self._store, self._limit, self._revision = store, limit, 0
 
     def changed(self) -> list[Row]:
-        query = self._store.database.query
-        latest = query("SELECT coalesce(max(revision), 0) FROM sessions WHERE revision IS NOT NULL")[0][0]
+        latest = self._store.documents.get("collector", "revision", int) or 0
         if latest == self._revision:
             return []
-        # Pruning can take the highest revision away, and numbering then goes on from lower down.
-        since, self._revision = (self._revision if latest > self._revision else 0), latest
-        rows = query(
+        since, self._revision = self._revision, latest
+        rows = self._store.database.query(
             "SELECT summary FROM sessions WHERE revision > ? ORDER BY +updated DESC LIMIT ?",
             (since, self._limit),
         )

@@ -1,0 +1,33 @@
+"""`driftscope demo`."""
+
+import argparse
+import sys
+import time
+
+from ...core.errors import Exit
+from ...core.session import fold
+from ...monitor.demo.player import demo_monitor, history
+from ...monitor.summary import summarise
+from ..options import add_screen
+from ..output import add_json_flag, say
+from ..session_list import print_sessions
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_screen(parser)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        _, events = history(time.time())
+        if not args.json:
+            say("Demo. Sessions named simulated-… are simulated: no model produced their figures.\n")
+        print_sessions([summarise(session) for session in fold(events).values()], {}, [], args.json)
+        return Exit.OK
+    from ..screen import show_screen
+
+    with demo_monitor() as monitor:
+        while show_screen(monitor, args):
+            pass
+    return Exit.OK

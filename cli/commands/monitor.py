@@ -1,0 +1,54 @@
+"""`driftscope [PATH…]`: the monitor."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ...core.errors import Exit, InputError
+from ..options import add_listeners, add_screen, add_stores
+from ..output import add_json_flag
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        metavar="PATH",
+        nargs="*",
+        type=Path,
+        help="watch just these files or folders; stores nothing",
+    )
+    parser.add_argument("--session", metavar="ID", help="open this session (id, id prefix or trace id)")
+    add_stores(parser)
+    add_screen(parser)
+    add_listeners(parser)
+    add_json_flag(parser)
+    parser.add_argument("--version", action="store_true", help="print the version")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.version:
+        from importlib.metadata import version
+
+        print(f"driftscope {version('driftscope')}")
+        return Exit.OK
+    _check_paths(args.paths)
+    if args.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        from . import sessions
+
+        return sessions.run(args)
+    from ...monitor.monitor import Monitor
+    from ..screen import show_screen
+
+    with Monitor.start(args.paths, args.read_only, args.store, args.otlp_grpc, args.otlp_http) as monitor:
+        wants_demo = show_screen(monitor, args, monitor.find(args.session) if args.session else None)
+    if wants_demo:
+        from . import demo
+
+        return demo.run(args)
+    return Exit.OK
+
+
+def _check_paths(paths: list[Path]) -> None:
+    for path in paths:
+        if not path.exists():
+            raise InputError("no such file, folder or command; see `driftscope --help`", path)

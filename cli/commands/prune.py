@@ -1,0 +1,52 @@
+"""`driftscope prune`."""
+
+import argparse
+import re
+import time
+
+from ...core.database import StoreSettings
+from ...core.errors import Exit
+from ...core.settings import section
+from ...core.store import Store
+from ...core.text import plural
+from ...monitor.retention import DAY, idle_since, remove_sessions, used_bytes
+from ..output import add_json_flag, add_yes_flag, confirm, print_json, say
+
+_UNITS = {"": DAY, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--older-than",
+        metavar="AGE",
+        type=_age,
+        help="sessions idle this long, such as 12h, 30d or 4w; by default store.keep_days",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="say what would go, and remove nothing")
+    add_yes_flag(parser)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    age = section("store", StoreSettings).keep_days * DAY if args.older_than is None else args.older_than
+    with Store.open() as store:
+        ids, before = idle_since(store, time.time() - age), used_bytes(store)
+        question = (
+            f"Remove {plural(len(ids), 'session')} and their probe results? Transcripts are not touched."
+        )
+        removed = bool(ids) and not args.dry_run and confirm(question, args.yes)
+        if removed:
+            remove_sessions(store, ids)
+        after = used_bytes(store)
+    if args.json:
+        print_json({"sessions": ids, "removed": removed, "bytes_before": before, "bytes_after": after})
+    else:
+        verb = "Removed" if removed else "Would remove" if ids else "Found"
+        say(f"{verb} {plural(len(ids), 'old session')}. The store holds {after / 2**20:.1f} MiB.")
+    return Exit.OK
+
+
+def _age(text: str) -> float:
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhdw]?)", text.strip().lower()):
+        return float(match[1]) * _UNITS[match[2]]
+    raise argparse.ArgumentTypeError(f"{text!r} is not an age such as 12h, 30d or 4w")

@@ -1,0 +1,45 @@
+"""`driftscope serve`: the engine without a screen."""
+
+import argparse
+import signal
+import threading
+
+from ...core.errors import Exit
+from ...core.store import Store
+from ...monitor.collector import Collector
+from ...monitor.jobs import JobContext
+from ..options import add_listeners
+from ..output import note
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_listeners(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    ended = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: ended.set())
+    with Store.open() as store:
+        collector = Collector(JobContext(store, otlp_grpc=args.otlp_grpc, otlp_http=args.otlp_http))
+        collector.start()
+        if not collector.collecting.wait(1):
+            note("Another driftscope is collecting into this store; waiting to take over.")
+        said: set[str] = set()
+        while not ended.wait(0.25):
+            current = _standing(collector)
+            for line in sorted(current - said):
+                note(line)
+            for line in sorted(said - current):
+                note(f"No longer: {line}")
+            said = current
+        collector.stop()
+    return Exit.OK
+
+
+def _standing(collector: Collector) -> set[str]:
+    context = collector.context
+    lines = {f"{name}: {problem}" for name, problem in dict(context.problems).items()}
+    if collector.collecting.is_set():
+        lines.add(f"Collecting into {context.store.database.path}")
+    return lines

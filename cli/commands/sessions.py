@@ -1,0 +1,78 @@
+"""`driftscope sessions [PATH…]`."""
+
+import argparse
+import gc
+import time
+from pathlib import Path
+
+from ...core.errors import Exit
+from ...core.records import Presence, Skipped
+from ...monitor.rows import Row, RowFeed
+from ..options import add_stores
+from ..output import Progress, add_json_flag, report_skipped
+from ..session_list import print_sessions
+
+Listing = tuple[list[Row], dict[str, Presence], list[Skipped]]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        metavar="PATH",
+        nargs="*",
+        type=Path,
+        help="read just these files or folders (transcripts or OTLP), and store nothing",
+    )
+    add_stores(parser)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    # Reading makes millions of objects and no cycles, so looking for those is wasted time.
+    gc.disable()
+    try:
+        if args.paths:
+            rows, running, skipped = _from_files(args.paths)
+        else:
+            rows, running, skipped = (
+                _from_others(args.store) if args.read_only or args.store else _from_store()
+            )
+    finally:
+        gc.enable()
+    print_sessions(rows, running, skipped, args.json)
+    report_skipped(skipped)
+    return Exit.OK
+
+
+def _from_files(paths: list[Path]) -> Listing:
+    from ...monitor.files import read_all
+    from ...monitor.status import running_now
+    from ...monitor.summary import summarise
+
+    with Progress() as progress:
+        sessions, skipped = read_all(paths, progress)
+    rows = [summarise(session) for session in sessions.values()]
+    return rows, running_now([row for row in rows if row.path]), skipped
+
+
+def _from_store() -> Listing:
+    from ...core.store import Store
+    from ...monitor.status import running_now
+    from ...monitor.transcripts import catch_up
+
+    with Store.open() as store, Progress() as progress:
+        catch_up(store, progress)
+        rows = RowFeed(store).changed()
+        return rows, running_now(rows), store.skipped()
+
+
+def _from_others(paths: list[Path]) -> Listing:
+    from ...monitor.monitor import live_status, open_read_only
+
+    stores = open_read_only(paths)
+    statuses = [status for store in stores if (status := live_status(store, time.time()))]
+    return (
+        [row for store in stores for row in RowFeed(store).changed()],
+        {id: presence for status in statuses for id, presence in status.running.items()},
+        [skip for store in stores for skip in store.skipped()],
+    )

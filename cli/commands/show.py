@@ -1,0 +1,103 @@
+"""`driftscope show TARGET`."""
+
+import argparse
+import time
+from typing import Any
+
+from msgspec.structs import asdict
+
+from ...core.errors import Exit
+from ...core.records import Call
+from ...core.sources import SOURCES
+from ...core.surface import HANDLING
+from ...core.text import short_count
+from ...monitor.detail import Detail, detail_of
+from ...monitor.status import running_now
+from ...monitor.wording import call_depth, call_kind, reasoning_count, summary_lines
+from ..output import add_json_flag, print_json, print_table, say
+from ..session_list import session_json
+from ..targets import add_target, open_target
+
+_LAST_CALLS = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_target(parser)
+    parser.add_argument("--all", action="store_true", help=f"list every call, not the last {_LAST_CALLS}")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with open_target(args) as target:
+        detail = detail_of(target.session)
+    if args.json:
+        print_json(_as_json(detail) | {"skipped": target.skipped})
+        return Exit.OK
+    say("\n".join(summary_lines(detail.row)))
+    _print_surface(detail)
+    _print_calls(detail.calls if args.all else detail.calls[-_LAST_CALLS:], len(detail.calls))
+    return Exit.OK
+
+
+def _as_json(detail: Detail) -> dict[str, Any]:
+    return session_json(detail.row, running_now([detail.row]).get(detail.row.id)) | {
+        "calls": [_call_json(turn, call) for turn, call in detail.calls],
+        "surface": detail.surface,
+        "top_sources": [row.source for row in detail.top],
+        "markers": [{"turn": turn, "kind": m.marker, "text": m.text} for turn, m in detail.marks],
+    }
+
+
+def _call_json(turn: int, call: Call) -> dict[str, Any]:
+    fields = {name: value for name, value in asdict(call).items() if name not in ("claim", "trust", "basis")}
+    return fields | {
+        "turn": turn,
+        "reasoning_basis": call.basis,
+        "depth": call.depth and asdict(call.depth),
+        "sources": call.sources and dict(zip(map(str, SOURCES), call.sources, strict=False)),
+    }
+
+
+def _print_surface(detail: Detail) -> None:
+    say("\nContext by source (estimated, fitted to the reported input)")
+    print_table(
+        ("SOURCE", "NOW", "A TURN", "PEAK", "COMPACT", "UNDO", "KEEP"),
+        (
+            (
+                HANDLING[row.source].label,
+                row.tokens,
+                short_count(row.growth_per_turn),
+                row.peak_tokens,
+                row.compactable,
+                {True: "yes", False: "no", None: "-"}[row.reversible],
+                row.retention,
+            )
+            for row in detail.surface
+        ),
+        right=(1, 2, 3),
+    )
+    if detail.top:
+        say("\nFastest growers")
+    for row in detail.top:
+        say(f"  {HANDLING[row.source].label}, ~{short_count(row.growth_per_turn)} a turn: {row.advice}")
+
+
+def _print_calls(calls: list[tuple[int, Call]], total: int) -> None:
+    say(f"\nCalls (the last {len(calls)} of {total:,}; --all lists all)" if len(calls) < total else "\nCalls")
+    print_table(
+        ("TURN", "TIME", "KIND", "INPUT", "OUTPUT", "REASONING", "DEPTH", "MODEL"),
+        (
+            (
+                turn,
+                time.strftime("%H:%M:%S", time.localtime(call.time)),
+                call_kind(call),
+                call.input_tokens,
+                call.output_tokens,
+                reasoning_count(call.reasoning_tokens, call.basis),
+                call_depth(call),
+                call.model,
+            )
+            for turn, call in calls
+        ),
+        right=(0, 3, 4, 5, 6),
+    )

@@ -1,0 +1,79 @@
+"""Printing sessions as a table or as JSON."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+
+from ..core.records import Finding, Presence, Skipped
+from ..core.text import one_line, short_duration
+from ..monitor.rows import Row
+from ..monitor.wording import reasoning_count
+from .output import note, print_json, print_table
+
+_SCREEN_ONLY = ("spark", "spark_from_probes", "snoozed", "duties")
+
+
+def session_json(row: Row, presence: Presence | None) -> dict[str, Any]:
+    fields = {name: value for name, value in asdict(row).items() if name not in _SCREEN_ONLY}
+    return fields | {
+        "probe": row.probe and asdict(row.probe),
+        "findings": [_finding_json(finding) for finding in row.findings],
+        "duties_met": row.duties and row.duties[0],
+        "duties_settled": row.duties and row.duties[1],
+        "running": presence is not None,
+        "activity": presence.status if presence else "ended",
+    }
+
+
+def print_sessions(
+    rows: Sequence[Row], running: Mapping[str, Presence], skipped: Sequence[Skipped], as_json: bool
+) -> None:
+    rows = sorted(
+        (row for row in rows if not row.empty), key=lambda r: (r.id not in running, -r.updated, r.id)
+    )
+    if as_json:
+        print_json({"sessions": [session_json(row, running.get(row.id)) for row in rows], "skipped": skipped})
+        return
+    if not rows:
+        note("No sessions found. `driftscope doctor` shows where it looked; `driftscope demo` has examples.")
+        return
+    short = _short_ids([row.id for row in rows])
+    header = "ID PROJECT AGENT MODEL STATE LAST TURNS CALLS INPUT OUTPUT REASONING CONTEXT".split()  # noqa: SIM905
+    print_table(header, (_cells(row, short[row.id], running.get(row.id)) for row in rows), range(6, 12))
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    names = ("kind", "severity", "statement", "evidence", "samples", "next_step", "time")
+    return {name: getattr(finding, name) for name in names} | {"data": dict(finding.data)}
+
+
+def _short_ids(ids: list[str]) -> dict[str, str]:
+    """The shortest prefix of each id, from eight characters, that names it alone."""
+    ordered = ["", *sorted(ids), ""]
+    return {
+        id: id[: max(8, _shared(before, id) + 1, _shared(id, after) + 1)] if len(id) > 24 else id
+        for before, id, after in zip(ordered, ordered[1:], ordered[2:], strict=False)
+    }
+
+
+def _shared(a: str, b: str) -> int:
+    return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
+def _cells(row: Row, id: str, presence: Presence | None) -> list[object]:
+    return [
+        id,
+        one_line(row.project or "-", 24),
+        row.agent,
+        row.model,
+        row.state.replace("_", " "),
+        presence.status if presence else f"{short_duration(time.time() - row.updated)} ago",
+        row.turns,
+        row.calls,
+        row.input_tokens,
+        row.output_tokens,
+        reasoning_count(row.reasoning_tokens, row.reasoning_basis),
+        row.context_tokens,
+    ]

@@ -1,0 +1,98 @@
+"""What `doctor` checks. It reads, and changes nothing."""
+
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from ..agents import catalog
+from ..core.errors import DriftscopeError
+from ..core.paths import config_file, store_file
+from ..core.store import Store
+from ..core.text import plural
+from .monitor import live_status
+from .retention import used_bytes
+from .rows import RowFeed
+from .tables import check_settings
+
+_PROGRAMS = {"claude-code": "claude", "codex": "codex", "gemini-cli": "gemini", "opencode": "opencode"}
+_LITTLE_DISK = 200 * 2**20
+
+
+class Check(Struct, frozen=True):
+    name: str
+    status: Literal["ok", "note", "problem"]
+    detail: str
+
+
+def check_all() -> list[Check]:
+    groups: dict[str, Callable[[], Iterator[Check]]] = {
+        "settings": _settings,
+        "agents": _agents,
+        "store": _store,
+    }
+    checks: list[Check] = []
+    for name, group in groups.items():
+        try:
+            checks.extend(group())
+        except (DriftscopeError, OSError) as error:
+            checks.append(Check(name, "problem", str(error)))
+    return checks
+
+
+def _settings() -> Iterator[Check]:
+    path = config_file()
+    if not path.exists():
+        yield Check("settings", "ok", f"defaults; there is no {path}")
+        return
+    faults = check_settings(path)
+    yield from (Check("settings", "problem", fault) for fault in faults)
+    if not faults:
+        yield Check("settings", "ok", str(path))
+
+
+def _agents() -> Iterator[Check]:
+    counts = Counter(transcript.agent for transcript in catalog.discover())
+    for agent, program in _PROGRAMS.items():
+        places = ", ".join(str(place.path) for place in catalog.locations() if place.agent == agent)
+        found = f"{plural(counts[agent], 'file')} in {places}"
+        if counts[agent] and not shutil.which(program):
+            yield Check(agent, "note", f"{found}; `{program}` is not on PATH, so it cannot be probed")
+        else:
+            yield Check(agent, "ok" if counts[agent] else "note", found)
+    if not shutil.which("tmux"):
+        yield Check("tmux", "note", "not installed; compaction and handoff will give you text to paste")
+
+
+def _store() -> Iterator[Check]:
+    path = store_file()
+    if not path.exists():
+        yield Check("store", "ok", f"none yet; the monitor will make {path}")
+        return
+    with Store.open(read_only=True) as store:
+        damage = store.database.query("PRAGMA quick_check(1)")[0][0]
+        size = f"{plural(len(store.session_ids()), 'session')}, {used_bytes(store) / 2**20:.1f} MiB"
+        yield Check("store", "ok", f"{path}: {size}") if damage == "ok" else Check("store", "problem", damage)
+        if (free := shutil.disk_usage(path.parent).free) < _LITTLE_DISK:
+            yield Check("disk", "problem", f"only {free / 2**20:.0f} MiB free; see `driftscope prune`")
+        yield from _collector(store)
+        if skipped := store.skipped():
+            first = skipped[0]
+            example = f"{first.path}:{first.line or 1}: {first.reason}"
+            yield Check("skipped", "note", f"{plural(len(skipped), 'damaged line')}, such as {example}")
+        changed = {
+            f.statement for row in RowFeed(store, 50).changed() for f in row.findings if f.kind == "format"
+        }
+        yield from (Check("format", "problem", statement) for statement in sorted(changed))
+
+
+def _collector(store: Store) -> Iterator[Check]:
+    status = live_status(store, time.time())
+    if status is None:
+        yield Check("collector", "note", "not running; start `driftscope` or `driftscope serve`")
+        return
+    yield Check("collector", "ok", f"process {status.pid}, {plural(len(status.running), 'running session')}")
+    yield from (Check(name, "problem", problem) for name, problem in status.problems.items())

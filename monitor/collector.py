@@ -1,0 +1,78 @@
+"""The collector: whichever process holds the store's lock runs the jobs. Another takes over when it goes."""
+
+import fcntl
+import importlib
+import os
+import threading
+from collections.abc import Callable, Mapping
+
+from .jobs import Job, JobContext, run_job
+
+Maker = Callable[[JobContext], Job]
+# Named, to be imported on their own threads, so that the screen does not wait for them.
+READING_JOBS = {
+    "transcripts": "transcripts:TranscriptJob",
+    "summaries": "summary:SummaryJob",
+    "status": "status:StatusJob",
+}
+ALL_JOBS = READING_JOBS | {
+    "retention": "retention:RetentionJob",
+}
+_importing = threading.Lock()
+
+
+class Collector:
+    def __init__(self, context: JobContext, jobs: Mapping[str, str | Maker] = ALL_JOBS) -> None:
+        self.context, self._jobs = context, jobs
+        self.collecting = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="collector", daemon=True)
+
+    def start(self) -> None:
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def stop(self) -> None:
+        self.context.stopping.set()
+        if self._thread.ident is not None:
+            self._thread.join(10)
+
+    def _run(self) -> None:
+        lock = os.open(self.context.store.database.path.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o600)
+        try:
+            while not _try_lock(lock):
+                if self.context.stopping.wait(1):
+                    return
+            self.collecting.set()
+            threads = [
+                threading.Thread(
+                    target=run_job, args=(name, _maker(job), self.context), name=name, daemon=True
+                )
+                for name, job in self._jobs.items()
+            ]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        finally:
+            os.close(lock)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _maker(job: str | Maker) -> Maker:
+    if not isinstance(job, str):
+        return job
+    module, name = job.split(":")
+
+    def make(context: JobContext) -> Job:
+        with _importing:
+            kind = getattr(importlib.import_module(f".{module}", __package__), name)
+        return kind(context)
+
+    return make

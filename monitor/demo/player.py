@@ -1,0 +1,70 @@
+"""Playing the demo: history at once, then a new turn every few seconds."""
+
+import os
+import time
+from functools import partial
+
+from ...core.records import Event, Presence
+from ...core.store import Store
+from ..collector import READING_JOBS
+from ..jobs import Job, JobContext
+from ..monitor import Monitor
+from ..rows import CollectorStatus
+from ..targets import Target, stored_target
+from .stories import STORIES, Telling
+from .subject import SimulatedSubject
+
+BANNER = "DEMO: simulated sessions and a simulated model; keys spend nothing"
+_SECONDS_A_TURN = 100
+_LIVE_TURNS = 20
+
+
+def history(now: float) -> tuple[dict[str, Telling], list[Event]]:
+    tellings: dict[str, Telling] = {}
+    events: list[Event] = []
+    for story in STORIES:
+        ended_ago = 0 if story.running else 3 * 3600
+        telling = tellings[story.id] = Telling(story, now - ended_ago - (story.turns + 1) * _SECONDS_A_TURN)
+        events.append(telling.info())
+        for _ in range(story.turns):
+            events += telling.next_turn()
+    return tellings, events
+
+
+class _Player(Job):
+    interval = 2.0
+
+    def __init__(self, tellings: dict[str, Telling], context: JobContext) -> None:
+        super().__init__(context)
+        self._tellings = tellings
+        self._ticks = 0
+
+    def tick(self) -> None:
+        self._ticks += 1
+        live = [telling for telling in list(self._tellings.values()) if telling.story.running]
+        telling = live[self._ticks % len(live)]
+        # A session that someone has begun to work on waits for them, as it would at its prompt.
+        playing = not telling.held and telling.turn < telling.story.turns + _LIVE_TURNS
+        if playing:
+            telling.clock, telling.pace = time.time() - 1, 0.01
+            self.store.add(telling.next_turn())
+        running = {t.story.id: Presence("busy" if playing and t is telling else "idle") for t in live}
+        status = CollectorStatus(time=time.time(), pid=os.getpid(), running=running, problems={})
+        self.store.documents.put("collector", "status", status)
+        self.context.progress["reading"] = ""
+
+
+def demo_monitor() -> Monitor:
+    tellings, events = history(time.time())
+    monitor = Monitor.on_scratch_store(
+        {"summaries": READING_JOBS["summaries"], "demo": partial(_Player, tellings)}
+    )
+    monitor.stores[0].add(events)
+
+    def open_target(store: Store, session_id: str) -> Target:
+        target = stored_target(store, session_id)
+        target.open_subject = partial(SimulatedSubject, tellings, session_id, store)
+        return target
+
+    monitor.open_target, monitor.banner = open_target, BANNER
+    return monitor

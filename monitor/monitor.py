@@ -1,0 +1,181 @@
+"""What a screen talks to: snapshots and details out, intents in. It views stores, and collects if it may."""
+
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core.errors import Unavailable
+from ..core.records import Presence, Skipped, Snooze
+from ..core.store import Store
+from .collector import ALL_JOBS, READING_JOBS, Collector, Maker
+from .intents import READ_ONLY
+from .jobs import JobContext
+from .rows import CollectorStatus, Row, RowFeed, collector_status
+from .snapshot import Snapshot, entry
+from .targets import Target, find_session, stored_target
+
+if TYPE_CHECKING:
+    from .detail import Detail
+
+MOST_ROWS = 5000
+_SILENT_SECONDS = 30
+
+
+class Monitor:
+    """Nothing is read until `collect` is called, so that a screen can paint first."""
+
+    def __init__(self, stores: Sequence[Store], collector: Collector | None, read_only: bool = False) -> None:
+        self.stores, self.read_only = stores, read_only
+        self.open_target: Callable[[Store, str], Target] = stored_target
+        self.banner = ""  # a standing notice, such as that the data are simulated
+        self._cleanup = ExitStack()
+        self._collector = collector
+        self._feeds = [RowFeed(store, MOST_ROWS) for store in stores]
+        self._rows: dict[str, Row] = {}
+        self._pruned: list[float | None] = []
+
+    @classmethod
+    def start(
+        cls,
+        paths: Sequence[Path] = (),
+        read_only: bool = False,
+        stores: Sequence[Path] = (),
+        otlp_grpc: str | None = None,
+        otlp_http: str | None = None,
+    ) -> "Monitor":
+        """On `paths` with a store that is thrown away, on other `stores` read-only, or on the user's own."""
+        if paths:
+            return cls.on_scratch_store(READING_JOBS, paths, read_only)
+        if stores or read_only:
+            return cls(open_read_only(stores), None, read_only=True)
+        store = Store.open()
+        context = JobContext(store, otlp_grpc=otlp_grpc, otlp_http=otlp_http)
+        return cls([store], Collector(context, ALL_JOBS))
+
+    @classmethod
+    def on_scratch_store(
+        cls, jobs: Mapping[str, str | Maker], paths: Sequence[Path] = (), read_only: bool = False
+    ) -> "Monitor":
+        scratch = tempfile.TemporaryDirectory(prefix="driftscope-")
+        store = Store.open(Path(scratch.name, "store.db"))
+        context = JobContext(store, paths=tuple(path.absolute() for path in paths))
+        monitor = cls([store], Collector(context, jobs), read_only)
+        monitor._cleanup.callback(scratch.cleanup)
+        return monitor
+
+    def __enter__(self) -> "Monitor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._collector:
+            self._collector.stop()
+        for store in self.stores:
+            store.close()
+        self._cleanup.close()
+
+    def collect(self) -> None:
+        if self._collector:
+            self._collector.start()
+
+    def snapshot(self) -> Snapshot:
+        self._read_rows()
+        now = time.time()
+        statuses = [s for store in self.stores if (s := live_status(store, now))]
+        running: dict[str, Presence] = {id: p for status in statuses for id, p in status.running.items()}
+        problems = {name: problem for status in statuses for name, problem in status.problems.items()}
+        reading = next((status.reading for status in statuses if status.reading), "")
+        if self._collector and self._collector.collecting.is_set():
+            # Known first hand, even when the disk is too full to say so.
+            problems = dict(self._collector.context.problems)
+            reading = self._collector.context.progress.get("reading", "looking for sessions")
+            role = "read-only" if self.read_only else "collecting"
+        elif len(statuses) == len(self.stores):
+            role = "read-only" if self.read_only else "viewing"
+        else:
+            role = "starting" if self._collector else "no collector"
+        return Snapshot(
+            time=now,
+            entries={id: entry(row, running.get(id), now) for id, row in self._rows.items()},
+            role=role,
+            problems=tuple(f"{name}: {problem}" for name, problem in sorted(problems.items())),
+            reading=reading,
+            skipped=sum(s.database.query("SELECT count(*) FROM skipped")[0][0] for s in self.stores),
+        )
+
+    def detail(self, session_id: str, turn: int | None = None) -> "Detail | None":
+        """The session now, or as it stood at the end of an earlier turn."""
+        from .detail import detail_of
+
+        session = self._store_of(session_id).session(session_id)
+        if session and turn is not None and turn < session.turns:
+            session = session.until(session.turn_starts[turn] - 1e-6)
+        return detail_of(session) if session else None
+
+    def find(self, name: str) -> str:
+        """The session with this id, id prefix or trace id."""
+        holder = next((s for s in self.stores if s.session_ids(name) or s.session_of_trace(name)), None)
+        return find_session(holder or self.stores[0], name)
+
+    def target(self, session_id: str) -> Target:
+        self._require_writable()
+        return self.open_target(self._store_of(session_id), session_id)
+
+    def snooze(self, session_id: str, kind: str, seconds: float) -> None:
+        self._require_writable()
+        now = time.time()
+        snooze = Snooze(
+            session=session_id, id=f"{session_id}/{now}", time=now, kind=kind, until=now + seconds
+        )
+        self._store_of(session_id).add([snooze])
+
+    def skipped(self) -> list[Skipped]:
+        return [skip for store in self.stores for skip in store.skipped()]
+
+    def places(self) -> list[str]:
+        """Where sessions are looked for."""
+        if self._collector is None:
+            return [str(store.database.path) for store in self.stores]
+        if self._collector.context.paths:
+            return [str(path) for path in self._collector.context.paths]
+        from ..agents import catalog
+
+        return [
+            f"{place.agent:<12} {place.path}{'' if place.exists else '  (not there)'}"
+            for place in catalog.locations()
+        ]
+
+    def _require_writable(self) -> None:
+        if self.read_only:
+            raise Unavailable(READ_ONLY)
+
+    def _store_of(self, session_id: str) -> Store:
+        return next((s for s in self.stores if session_id in s.session_ids(session_id)), self.stores[0])
+
+    def _read_rows(self) -> None:
+        pruned = [store.documents.get("collector", "pruned", float) for store in self.stores]
+        if pruned != self._pruned:
+            self._pruned, self._rows = pruned, {}
+            self._feeds = [RowFeed(store, MOST_ROWS) for store in self.stores]
+        for feed in self._feeds:
+            for row in feed.changed():
+                if row.empty:
+                    self._rows.pop(row.id, None)
+                else:
+                    self._rows[row.id] = row
+        if len(self._rows) > MOST_ROWS:
+            recent = sorted(self._rows.values(), key=lambda row: -row.updated)[:MOST_ROWS]
+            self._rows = {row.id: row for row in recent}
+
+
+def open_read_only(paths: Sequence[Path]) -> list[Store]:
+    """Each path is a store's file or its folder. With none, the user's own store."""
+    files = [path / "store.db" if path.is_dir() else path for path in paths]
+    return [Store.open(file, read_only=True) for file in files or [None]]
+
+
+def live_status(store: Store, now: float) -> CollectorStatus | None:
+    status = collector_status(store)
+    return status if status and abs(now - status.time) < _SILENT_SECONDS else None

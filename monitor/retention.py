@@ -1,0 +1,79 @@
+"""Keeping the store bounded. Transcripts themselves are never touched."""
+
+import time
+from collections.abc import Sequence
+
+from ..core.database import StoreSettings
+from ..core.settings import section
+from ..core.store import Store
+from .jobs import Job, JobContext
+
+DAY = 86400
+_SESSIONS_A_COMMIT = 200
+
+
+def idle_since(store: Store, cutoff: float) -> list[str]:
+    return [id for (id,) in store.database.query("SELECT id FROM sessions WHERE updated < ?", (cutoff,))]
+
+
+def used_bytes(store: Store) -> int:
+    pages, free, size = (
+        store.database.query(f"PRAGMA {name}")[0][0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    return (pages - free) * size
+
+
+def remove_sessions(store: Store, ids: Sequence[str]) -> None:
+    for start in range(0, len(ids), _SESSIONS_A_COMMIT):
+        chunk = list(ids[start : start + _SESSIONS_A_COMMIT])
+        marks = ",".join("?" * len(chunk))
+        with store.database.transaction() as connection:
+            connection.execute(f"DELETE FROM events WHERE session IN ({marks})", chunk)
+            connection.execute(f"DELETE FROM sessions WHERE id IN ({marks})", chunk)
+            connection.execute(
+                f"DELETE FROM skipped WHERE path IN (SELECT path FROM cursors WHERE session IN ({marks}))",
+                chunk,
+            )
+            # The stamp stays, so the file is not read again; if it is resumed, it is read from its start.
+            connection.execute(f"UPDATE cursors SET cursor = x'' WHERE session IN ({marks})", chunk)
+            connection.execute(
+                f"DELETE FROM documents WHERE substr(key, 1, instr(key || '/', '/') - 1) IN ({marks}) "
+                "AND kind != 'collector'",
+                chunk,
+            )
+    if ids:
+        with store.database.transaction():
+            store.documents.put("collector", "pruned", time.time())
+        store.database.query("PRAGMA incremental_vacuum")
+
+
+def shrink_to(store: Store, limit_bytes: int) -> int:
+    """Removes the least recent sessions until the store fits, all but the newest. Returns how many."""
+    removed = 0
+    while (used := used_bytes(store)) > limit_bytes:
+        ids = store.session_ids()[:0:-1]
+        if not ids:
+            break
+        oldest = ids[: max(int(len(ids) * (1 - limit_bytes / used) / 2), 1)]
+        remove_sessions(store, oldest)
+        removed += len(oldest)
+    return removed
+
+
+class RetentionJob(Job):
+    interval = 60
+
+    def __init__(self, context: JobContext) -> None:
+        super().__init__(context)
+        self._started = time.time(), time.monotonic()
+
+    def tick(self) -> None:
+        settings = section("store", StoreSettings)
+        # A wall clock that leaps ahead must not age the whole store at once.
+        now = min(time.time(), self._started[0] + time.monotonic() - self._started[1])
+        # History that has only just been read gets its full time too.
+        expired = self.store.database.query(
+            "SELECT id FROM sessions WHERE updated < ?1 AND stored < ?1", (now - settings.keep_days * DAY,)
+        )
+        remove_sessions(self.store, [id for (id,) in expired])
+        shrink_to(self.store, settings.max_megabytes * 2**20)

@@ -1,0 +1,82 @@
+"""What a screen is handed: the sessions in order, who is running, and what needs someone."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from ..core.records import Finding, Presence
+from .rows import SEVERITY_RANK, Row
+
+Order = Literal["recent", "attention", "context", "project"]
+ORDERS: tuple[Order, ...] = ("recent", "attention", "context", "project")
+# An ended session can be resumed, but after this long its findings are history.
+_ATTENTION_SECONDS = 3600
+
+
+class Entry(NamedTuple):
+    row: Row
+    presence: Presence | None
+    alert: Finding | None  # its most severe finding, if that needs someone now
+
+    @property
+    def waiting(self) -> bool:
+        return self.presence is not None and self.presence.status == "waiting"
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.alert is not None or self.waiting
+
+    @property
+    def urgency(self) -> float:
+        return SEVERITY_RANK[self.alert.severity] if self.alert else 0.5 if self.waiting else 0
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    time: float
+    entries: dict[str, Entry]
+    role: Literal["collecting", "viewing", "read-only", "starting", "no collector"]
+    problems: tuple[str, ...] = ()
+    reading: str = ""
+    skipped: int = 0
+
+
+def entry(row: Row, presence: Presence | None, now: float) -> Entry:
+    alerts = row.alerts(now) if row.findings else []
+    if presence is None:
+        alerts = [alert for alert in alerts if now - max(row.updated, alert.time) < _ATTENTION_SECONDS]
+    return Entry(row, presence, alerts[0] if alerts else None)
+
+
+def arrange(snapshot: Snapshot, order: Order, words: str = "", only_attention: bool = False) -> list[Entry]:
+    """The entries that match every word, running sessions first unless sorted otherwise."""
+    wanted = words.lower().split()
+    entries = [
+        item
+        for item in snapshot.entries.values()
+        if (item.needs_attention or not only_attention) and (not wanted or _matches(item, wanted))
+    ]
+    # Running sessions go by when they began, so that their rows do not trade places at every call.
+    entries.sort(key=lambda e: (0, e.row.started, e.row.id) if e.presence else (1, -e.row.updated, e.row.id))
+    if order in _SORT_KEYS:
+        entries.sort(key=_SORT_KEYS[order])
+    return entries
+
+
+def needing_attention(snapshot: Snapshot) -> list[Entry]:
+    return arrange(snapshot, "attention", only_attention=True)
+
+
+def _matches(item: Entry, words: list[str]) -> bool:
+    row = item.row
+    activity = f"running {item.presence.status}" if item.presence else "ended"
+    fields = (row.id, row.cwd, row.agent, row.model, row.state, row.build, row.trace_id, activity)
+    text = " ".join(field for field in fields if field).lower()
+    return all(word in text for word in words)
+
+
+_SORT_KEYS: dict[Order, Callable[[Entry], float | str]] = {
+    "attention": lambda e: -e.urgency,
+    "context": lambda e: -(e.row.context_tokens or -1),
+    "project": lambda e: (e.row.project or e.row.agent or "").lower(),
+}

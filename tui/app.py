@@ -1,0 +1,99 @@
+"""The application: wiring only."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.filter import LineFilter
+from textual.screen import Screen
+
+from ..core.settings import ScreenSettings, section
+from ..monitor.monitor import Monitor
+from .base_screen import MonitorScreen
+from .desk import Desk
+from .dialogs import Notice
+from .help import help_text, key_name
+from .list_screen import ListScreen
+from .look import DARK, DARK_PALETTE, LIGHT, LIGHT_PALETTE, THEMES, AsciiFilter
+
+POLL_SECONDS = 0.33
+
+
+class MonitorApp(App[str]):
+    """Ends with "demo" when the user asks for that instead."""
+
+    TITLE = "driftscope"
+    CSS_PATH = "app.tcss"
+    COMMAND_PALETTE_BINDING = "colon"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark", "help", "Help"),
+        Binding("exclamation_mark", "problems", "Show problems and skipped input"),
+        Binding("t", "switch_theme", "Switch between dark and light"),
+        Binding("colon,ctrl+p", "command_palette", "Open the command palette"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+c", "quit", "Quit", show=False, priority=True),
+    ]
+
+    def __init__(
+        self, monitor: Monitor, settings: ScreenSettings | None = None, session: str | None = None
+    ) -> None:
+        super().__init__()
+        self._settings = settings or section("screen", ScreenSettings)
+        self._ascii = [AsciiFilter()] if self._settings.ascii else []
+        self._first_session = session
+        self.desk = Desk(self, monitor)
+        self.animation_level = "none"
+        self.ansi_theme_dark, self.ansi_theme_light = DARK_PALETTE, LIGHT_PALETTE
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        few_colours = self.no_color or self.console.color_system in ("standard", None)
+        self.theme = THEMES.get(self._settings.theme, THEMES["terminal" if few_colours else "dark"])
+
+    def get_default_screen(self) -> Screen[None]:
+        self.desk.poll()
+        return ListScreen(self.desk)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for binding in self._keys(screen):
+            action = partial(self.run_action, binding.action, screen.active_bindings[binding.key].node)
+            yield SystemCommand(binding.description, f"Key: {key_name(binding)}", action)
+        yield SystemCommand("Choose a theme", "From all that are installed", self.action_change_theme)
+
+    def on_ready(self) -> None:
+        self.desk.monitor.collect()
+        self.set_interval(POLL_SECONDS, self._poll)
+        self._poll()
+        if self._first_session and isinstance(self.screen, ListScreen):
+            self.screen.open_session(self._first_session)
+
+    def on_unmount(self) -> None:
+        self.desk.runs.close()
+
+    def action_help(self) -> None:
+        self.push_screen(Notice("help", help_text(self._keys(self.screen)), self.desk.copy))
+
+    def action_problems(self) -> None:
+        skipped = [
+            f"{skip.path}{f':{skip.line}' if skip.line else ''}: {skip.reason}"
+            for skip in self.desk.monitor.skipped()[:500]
+        ]
+        found = [*self.desk.snapshot.problems, *skipped] or ["No problems, and nothing was skipped."]
+        self.push_screen(Notice("problems and skipped input", found, self.desk.copy))
+
+    def action_switch_theme(self) -> None:
+        pair = ("ansi-dark", "ansi-light") if self.native_ansi_color else (DARK.name, LIGHT.name)
+        self.theme = pair[self.current_theme.dark]
+
+    def _poll(self) -> None:
+        self.desk.poll()
+        if self.screen_stack and isinstance(self.screen, MonitorScreen):
+            self.screen.show()
+
+    def _keys(self, screen: Screen[Any]) -> list[Binding]:
+        shown = [active.binding for active in screen.active_bindings.values() if active.binding.show]
+        return list({binding.action: binding for binding in reversed(shown)}.values())[::-1]

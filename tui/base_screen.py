@@ -1,0 +1,86 @@
+"""What the list and the session screen share: the bars, and the keys that act on the current session."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from ..monitor.intents import INTENTS, why_not
+from ..monitor.rows import Row
+from ..monitor.snapshot import Snapshot
+from .desk import Desk
+from .widgets import bars
+from .widgets.drawn import Drawn
+
+
+class MonitorScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(i.key, f"intent('{i.name}')", f"{i.name.capitalize()}: {i.help}") for i in INTENTS),
+        Binding("x", "cancel", "Cancel the running probe or action"),
+        Binding("z", "snooze", "Snooze the top alert for an hour, or wake it"),
+        Binding("y", "copy", "Copy a summary of the session"),
+    ]
+    FIRST_KEYS: ClassVar[Sequence[tuple[str, str]]] = ()
+    LAST_KEYS: ClassVar[Sequence[tuple[str, str]]] = ()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+
+    def current_row(self) -> Row | None:
+        raise NotImplementedError
+
+    def compose_body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def show_body(self, snapshot: Snapshot) -> None:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield Drawn(id="headline")
+        yield from self.compose_body()
+        yield Drawn(id="status")
+        yield Drawn(id="keys")
+
+    def on_screen_resume(self) -> None:
+        self.show()
+
+    def show(self) -> None:
+        snapshot = self.desk.snapshot
+        self.show_body(snapshot)
+        self.drawn("headline").show(lambda width, _: bars.headline(snapshot, width))
+        self.show_foot()
+
+    def show_foot(self) -> None:
+        desk, row = self.desk, self.current_row()
+        usable = row is not None and why_not(row, desk.monitor.read_only) is None
+        activity = desk.runs.activity(row.id if row else None)
+        self.drawn("status").show(lambda w, _: bars.status(desk.snapshot, activity, desk.monitor.banner, w))
+        self.drawn("keys").show(lambda w, _: bars.key_bar(self.FIRST_KEYS, self.LAST_KEYS, usable, w))
+
+    def drawn(self, id: str) -> Drawn:
+        return self.query_one(f"#{id}", Drawn)
+
+    def action_intent(self, name: str) -> None:
+        if row := self._require_row():
+            self.desk.runs.begin(name, row)
+
+    def action_cancel(self) -> None:
+        row = self.current_row()
+        self.desk.runs.cancel(row.id if row else None)
+
+    def action_snooze(self) -> None:
+        if row := self._require_row():
+            self.desk.snooze(row)
+
+    def action_copy(self) -> None:
+        if row := self._require_row():
+            self.desk.copy_summary(row)
+
+    def _require_row(self) -> Row | None:
+        row = self.current_row()
+        if row is None:
+            self.desk.tell("No session is selected.")
+        return row

@@ -1,0 +1,121 @@
+"""Small pieces of styled text. Outside text enters the screen only through `plain` and `fit`."""
+
+import re
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from ..core.records import Presence, Severity
+from ..core.text import one_line, printable, short_count
+from ..monitor.rows import Marker, Row, SparkPoint, State
+
+FAINT = "bright_black"
+BLOCKS = "▁▂▃▄▅▆▇█"
+STATES: dict[State, tuple[str, str]] = {
+    "drift": ("▼ drift", "bold red"),
+    "suspect": ("? suspect", "yellow"),
+    "steady": ("✓ steady", "green"),
+    "quiet": ("· quiet", ""),
+    "too_few": ("  too few", FAINT),
+    "unreported": ("  no count", FAINT),
+}
+SEVERITIES: dict[Severity, tuple[str, str]] = {
+    "critical": ("▼", "bold red"),
+    "warning": ("!", "red"),
+    "suspect": ("?", "yellow"),
+    "info": ("·", ""),
+}
+MARKERS: dict[Marker, tuple[str, str]] = {
+    "compaction": ("│", "bold magenta"),
+    "change": ("◆", "blue"),
+    "mitigation": ("+", "bold green"),
+}
+_ACTIVITY = {
+    "busy": ("●", "green"),
+    "running": ("●", "cyan"),
+    "idle": ("○", "cyan"),
+    "waiting": ("!", "bold yellow"),
+}
+_AGENT_NAMES = {"claude-code": "claude", "gemini-cli": "gemini"}
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text).expandtabs(4), style)
+
+
+def fit(content: Text | str, width: int, style: str = "", right: bool = False) -> Text:
+    """One line of exactly this many cells."""
+    text = Text(one_line(content, 400), style) if isinstance(content, str) else content.copy()
+    text.truncate(max(width, 0), overflow="ellipsis" if width > 0 else "crop")
+    text.align("right" if right else "left", max(width, 0))
+    return text
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    return Text.assemble(fit(left, width - right.cell_len - 1), " ", right)
+
+
+def lines(parts: Sequence[Text]) -> Text:
+    return Text("\n").join(parts)
+
+
+def activity(presence: Presence | None) -> Text:
+    return Text(*_ACTIVITY[presence.status]) if presence else Text(" ")
+
+
+def agent_name(row: Row) -> str:
+    return _AGENT_NAMES.get(row.agent or "", row.agent or "?")
+
+
+def project_name(row: Row) -> str:
+    return one_line(row.project or row.agent or row.id, 60)
+
+
+def model_name(row: Row) -> str:
+    """Without the maker's prefix and the date, which cost width and tell sessions apart least."""
+    return re.sub(r"^(.*/)?(claude-)?|-\d{8}$", "", row.model or "?")
+
+
+def context_size(row: Row, with_share: bool) -> str:
+    size = short_count(row.context_tokens)
+    if not with_share:
+        return size
+    known = row.context_tokens is not None and row.context_window
+    share = f"{(row.context_tokens or 0) / (row.context_window or 1):.0%}" if known else ""
+    return f"{size} {share:>4}"
+
+
+def depth(row: Row) -> str:
+    return "?" if row.depth is None else f"{row.depth:.1f}{'s' if row.visibility == 'summary' else ''}"
+
+
+def sparkline(points: Sequence[SparkPoint], width: int, estimated: bool = False) -> Text:
+    """Every sparkline has one scale: the sixth block is the baseline, and the top is a third above it."""
+    text = Text("~" if estimated else "", FAINT)
+    room = width - len(text)
+    size = 1
+    while len(cells := _spark_cells(points, size)) > room and size < len(points):
+        size += 1
+    for glyph, style in cells[-room:] if room > 0 else ():
+        text.append(glyph, style)
+    return text
+
+
+def _spark_cells(points: Sequence[SparkPoint], size: int) -> list[tuple[str, str]]:
+    cells: list[tuple[str, str]] = []
+    for start in range(0, len(points), size):
+        group = points[start : start + size]
+        if markers := [point.marker for point in group if point.marker]:
+            cells.append(MARKERS[markers[-1]])
+        if known := [point.ratio for point in group if point.ratio is not None]:
+            ratio = sum(known) / len(known)
+            block = BLOCKS[min(max(round(ratio * 6) - 1, 0), 7)]
+            cells.append((block, "cyan" if ratio >= 0.7 else "yellow" if ratio >= 0.5 else "red"))
+        elif not markers:
+            cells.append(("·", FAINT))
+    return cells
+
+
+def row_sparkline(row: Row, width: int) -> Text:
+    estimated = not row.spark_from_probes and row.reasoning_basis in ("estimated", "mixed")
+    return sparkline(row.spark, width, estimated)

@@ -1,0 +1,74 @@
+"""What all screens share: the monitor, its latest snapshot, the running actions, and telling the user."""
+
+import os
+import tempfile
+import time
+from typing import Any
+
+from msgspec.structs import replace
+from textual.app import App
+from textual.screen import Screen
+
+from ..core.errors import DriftscopeError
+from ..core.text import printable
+from ..monitor.monitor import Monitor
+from ..monitor.rows import Row
+from ..monitor.snapshot import Snapshot
+from ..monitor.wording import summary_lines
+from .runs import Runs
+
+_SNOOZE_SECONDS = 3600
+
+
+class Desk:
+    def __init__(self, app: App[Any], monitor: Monitor) -> None:
+        self._app, self.monitor = app, monitor
+        self.runs = Runs(app, monitor, self.tell, self.copy)
+        self.snapshot = Snapshot(time=time.time(), entries={}, role="starting")
+
+    def poll(self) -> None:
+        try:
+            self.snapshot = self.monitor.snapshot()
+        except DriftscopeError as error:
+            self.snapshot = replace(self.snapshot, problems=(str(error),))
+
+    def push(self, screen: Screen[Any]) -> None:
+        self._app.push_screen(screen)
+
+    def leave_for_demo(self) -> None:
+        self._app.exit("demo")
+
+    def tell(self, message: str, problem: bool = False) -> None:
+        severity = "warning" if problem else "information"
+        self._app.notify(printable(message), severity=severity, timeout=10 if problem else 6, markup=False)
+
+    def snooze(self, row: Row) -> None:
+        now = time.time()
+        alerts = row.alerts(now)
+        asleep = [kind for kind, until in row.snoozed if until > now]
+        try:
+            if alerts:
+                self.monitor.snooze(row.id, alerts[0].kind, _SNOOZE_SECONDS)
+                self.tell(f"Snoozed for an hour: {alerts[0].statement}")
+                return
+            for kind in asleep:
+                self.monitor.snooze(row.id, kind, 0)
+            self.tell("Snoozed findings are back." if asleep else "This session has no alert to snooze.")
+        except DriftscopeError as error:
+            self.tell(f"Cannot snooze: {error}", problem=True)
+
+    def copy_summary(self, row: Row) -> None:
+        self.copy("\n".join(summary_lines(row)))
+
+    def copy(self, text: str) -> None:
+        """The terminal gives no sign of whether it took the text, so it also goes to a file."""
+        text = printable(text) + "\n"
+        self._app.copy_to_clipboard(text)
+        try:
+            descriptor, path = tempfile.mkstemp(prefix="driftscope-", suffix=".txt")
+            with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+                file.write(text)
+        except OSError as error:
+            self.tell(f"Sent to the clipboard, but not saved: {error}", problem=True)
+        else:
+            self.tell(f"Sent to the clipboard and saved as {path}")

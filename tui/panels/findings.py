@@ -1,0 +1,87 @@
+"""Alerts, and the evidence behind them."""
+
+import time
+
+from rich.text import Text
+
+from ...core.findings import describe
+from ...core.records import Finding, Mitigation
+from ...core.text import short_count, short_duration
+from ...monitor.detail import Detail
+from ...monitor.rows import Row
+from ...monitor.wording import STATE_MEANING
+from ..cells import FAINT, SEVERITIES, fit, lines, plain, sparkline
+
+_OWN_PANEL = ("influence",)
+
+
+def brief(row: Row, width: int, height: int) -> Text:
+    """The most severe findings, with the next step of each while there is room."""
+    if not row.findings:
+        return plain(STATE_MEANING[row.state], FAINT)
+    shown = row.findings[: max(height, 1)]
+    room = height - len(shown)
+    rows: list[Text] = []
+    for finding in shown:
+        rows.append(fit(_statement(finding, row), width))
+        if finding.next_step and room > 0:
+            rows.append(fit(plain(f"  → {finding.next_step}", "blue"), width))
+            room -= 1
+    return lines(rows)
+
+
+def alerts(detail: Detail, width: int, _height: int) -> Text:
+    return brief(detail.row, width, min(2 * len(detail.row.findings), 4))
+
+
+def diagnosis(detail: Detail, width: int, _height: int) -> Text:
+    row = detail.row
+    parts = [_with_evidence(finding, row) for finding in row.findings if finding.kind not in _OWN_PANEL]
+    if row.spark_from_probes:
+        parts.append(Text.assemble("Probes against baseline (▆): ", sparkline(row.spark, width - 30)))
+    else:
+        parts.append(Text("Not probed. Only probes can show drift: press p.", FAINT))
+    if not row.findings:
+        parts.insert(0, plain(STATE_MEANING[row.state]))
+    return Text("\n\n").join(parts)
+
+
+def influence(detail: Detail, _width: int, _height: int) -> Text:
+    found = [_with_evidence(f, detail.row) for f in detail.row.findings if f.kind == "influence"]
+    return lines(found) if found else Text("Untested. Press i to test the last conclusion.", FAINT)
+
+
+def history(detail: Detail, _width: int, _height: int) -> Text:
+    entries = [(m.time, f"turn {turn}: {m.text}") for turn, m in detail.marks if m.marker != "mitigation"]
+    entries += [(p.time, f"probe: {describe(p.length)}") for p in detail.probes]
+    entries += [(m.time, _mitigation(m)) for m in detail.mitigations]
+    rows = [
+        Text.assemble((time.strftime("%b %d %H:%M  ", time.localtime(when)), FAINT), plain(text))
+        for when, text in sorted(entries)[-50:]
+    ]
+    return lines(rows) if rows else Text("No compaction, probe or change of model yet.", FAINT)
+
+
+def _mitigation(m: Mitigation) -> str:
+    parts = [
+        f"tier {m.tier} {m.action}: {m.outcome.replace('_', ' ')}{' (automatic)' if m.automatic else ''}"
+    ]
+    if m.tokens_before and m.tokens_after:
+        parts.append(f"~{short_count(m.tokens_before)} to ~{short_count(m.tokens_after)} tokens")
+    parts += [f"{name} {describe(x)}" for name, x in (("before:", m.before), ("after:", m.after)) if x]
+    return "; ".join(filter(None, [*parts, m.successor and f"continues in {m.successor}", m.detail]))
+
+
+def _statement(finding: Finding, row: Row) -> Text:
+    glyph, style = SEVERITIES[finding.severity]
+    left = dict(row.snoozed).get(finding.kind, 0) - time.time()
+    return Text.assemble(
+        plain(f"{glyph} {finding.statement}", FAINT if left > 0 else style),
+        (f"  n={finding.samples:,}" if finding.samples else "", FAINT),
+        (f"  snoozed {short_duration(left)}" if left > 0 else "", FAINT),
+    )
+
+
+def _with_evidence(finding: Finding, row: Row) -> Text:
+    rows = [_statement(finding, row), *(plain(f"  {line}") for line in finding.evidence)]
+    return lines([*rows, plain(f"  → {finding.next_step}", "blue")] if finding.next_step else rows)

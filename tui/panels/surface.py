@@ -1,0 +1,80 @@
+"""The drift surface: what fills the context."""
+
+from rich.text import Text
+
+from ...core.sources import SLOT, SOURCES, Source
+from ...core.surface import HANDLING, SourceRow
+from ...core.text import short_count
+from ...monitor.detail import Detail
+from ..cells import FAINT, fit, lines
+from ..plots import Glyph, draw, share_out, stacks
+from .reasoning import turn_labels, turn_marks
+
+# Neighbours differ in texture as well as colour, for terminals without colour.
+_GLYPHS: dict[Source, Glyph] = {
+    Source.FIXED: ("▒", FAINT),
+    Source.USER: ("█", "green"),
+    Source.AGENT: ("▓", "cyan"),
+    Source.TOOL: ("█", "yellow"),
+    Source.DOCUMENT: ("▓", "blue"),
+    Source.SUBAGENT: ("▒", "magenta"),
+    Source.NOTES: ("█", "bright_green"),
+    Source.REMINDER: ("▓", "red"),
+    Source.THINKING: ("▒", "bright_cyan"),
+    Source.UNATTRIBUTED: ("░", FAINT),
+}
+_UNKNOWN = Text("Unknown: no call has reported its input size.", FAINT)
+
+
+def bar(detail: Detail, width: int, _height: int) -> Text:
+    """The last call's context as one bar, with its largest parts named."""
+    sizes = {row.source: row.tokens or 0 for row in detail.surface}
+    if not any(sizes.values()):
+        return _UNKNOWN
+    legend = Text()
+    for source in sorted(SOURCES, key=lambda source: -sizes[source]):
+        part = Text.assemble(_GLYPHS[source], f" {HANDLING[source].label} ~{short_count(sizes[source])}  ")
+        if sizes[source] and legend.cell_len + part.cell_len - 2 <= width:
+            legend.append_text(part)
+    legend.rstrip()
+    return lines([draw(share_out([sizes[s] for s in _GLYPHS], list(_GLYPHS.values()), width)), legend])
+
+
+def history(detail: Detail, width: int, height: int) -> Text:
+    values = [[point.sources[SLOT[source]] for source in _GLYPHS] for point in detail.turns]
+    if not any(map(any, values)):
+        return _UNKNOWN
+    return stacks(values, list(_GLYPHS.values()), turn_labels(detail), turn_marks(detail), width, height)
+
+
+def table(detail: Detail, width: int, _height: int) -> Text:
+    head = f"  {'SOURCE':<18}{'NOW':>6}{'A TURN':>8}{'PEAK':>7}  {'COMPACT':<8}{'UNDO':<5}KEEP"
+    return lines([fit(Text(head, "bold"), width), *(fit(_row(row), width) for row in detail.surface)])
+
+
+def advice(detail: Detail, _width: int, _height: int) -> Text:
+    if not detail.top:
+        return Text("Unknown: no source has been seen to grow.", FAINT)
+    return lines(
+        [
+            Text.assemble(
+                _GLYPHS[row.source],
+                (f" {HANDLING[row.source].label:<18}", "bold"),
+                f"{'~' + short_count(row.growth_per_turn):>6}  {row.advice}",
+            )
+            for row in detail.top
+        ]
+    )
+
+
+def _row(row: SourceRow) -> Text:
+    now, growth, peak = map(short_count, (row.tokens, row.growth_per_turn, row.peak_tokens))
+    undo = {True: "yes", False: "no", None: "-"}[row.reversible]
+    return Text.assemble(
+        _GLYPHS[row.source],
+        (
+            f" {HANDLING[row.source].label:<18}{now:>6}{growth:>8}{peak:>7}  "
+            f"{row.compactable:<8}{undo:<5}{row.retention}",
+            "" if row.peak_tokens else FAINT,
+        ),
+    )

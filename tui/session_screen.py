@@ -1,0 +1,159 @@
+"""One session, in tabs."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.widgets import ContentSwitcher
+from textual.worker import Worker, WorkerState
+
+from ..core.records import Call
+from ..monitor.detail import Detail
+from ..monitor.jobs import describe
+from ..monitor.rows import Row
+from ..monitor.snapshot import Snapshot
+from ..monitor.wording import identity, totals
+from .base_screen import MonitorScreen
+from .cells import FAINT, STATES, fit, lines, plain, project_name, spread
+from .desk import Desk
+from .panels import calls, findings, reasoning, surface
+from .widgets.drawn import Drawn
+from .widgets.table import Table
+
+
+class Panel(NamedTuple):
+    id: str
+    title: str
+    draw: Callable[[Detail, int, int], Text]
+    chart: bool = False  # takes the height that is left over
+
+
+# Each tab is a list of rows of panels.
+_TABS: dict[str, list[list[Panel]]] = {
+    "overview": [
+        [
+            Panel("by-turn", "reasoning in replies, by turn", reasoning.by_turn, chart=True),
+            Panel("by-context", "by context size (• reply · step)", reasoning.by_context, chart=True),
+        ],
+        [Panel("bar", "context now", surface.bar)],
+        [Panel("alerts", "alerts", findings.alerts)],
+    ],
+    "context": [
+        [Panel("stacks", "context by turn", surface.history, chart=True)],
+        [Panel("advice", "fastest growers (tokens a turn)", surface.advice)],
+        [Panel("sources", "sources (estimated tokens, adding up to the reported input)", surface.table)],
+    ],
+    "calls": [[Panel("depth", "depth by turn", reasoning.depth)]],
+    "diagnosis": [
+        [Panel("evidence", "findings and evidence", findings.diagnosis)],
+        [Panel("log", "history", findings.history)],
+    ],
+    "influence": [[Panel("receipts", "influence", findings.influence)]],
+}
+_NAMES = list(_TABS)
+
+
+class SessionScreen(MonitorScreen):
+    AUTO_FOCUS = "#overview"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "Back to the list"),
+        Binding("tab,right", "step_tab(1)", "Next tab", priority=True),
+        Binding("shift+tab,left", "step_tab(-1)", "Previous tab", priority=True),
+        *(Binding(str(n), f"tab('{name}')", f"Show the {name} tab") for n, name in enumerate(_NAMES, 1)),
+        Binding("left_square_bracket", "step_turn(-1)", "Step back a turn in the session's history"),
+        Binding("right_square_bracket", "step_turn(1)", "Step forward a turn"),
+        Binding("left_curly_bracket", "step_turn(-10)", "Step back ten turns"),
+        Binding("right_curly_bracket", "step_turn(10)", "Step forward ten turns"),
+    ]
+    FIRST_KEYS: ClassVar[Sequence[tuple[str, str]]] = (("esc", "back"),)
+    LAST_KEYS: ClassVar[Sequence[tuple[str, str]]] = (("[ ]", "turn"), ("y", "copy"), ("z", "snooze"))
+
+    def __init__(self, desk: Desk, session_id: str) -> None:
+        super().__init__(desk)
+        self._id, self._tab = session_id, _NAMES[0]
+        self._turn: int | None = None  # None follows the session
+        self._last_turn = 0
+        self._loaded: tuple[Row | None, int | None] | None = None
+        self._worker: Worker[Detail | None] | None = None
+        self._detail: Detail | None = None
+        self._calls = Table[tuple[int, Call]](lambda item: item[1].id, calls.header, calls.line, id="table")
+        self._calls.border_title = "calls, newest first"
+
+    def compose_body(self) -> ComposeResult:
+        yield Drawn(id="facts")
+        with ContentSwitcher(initial=self._tab):
+            for name, rows in _TABS.items():
+                with VerticalScroll(id=name):
+                    for row in rows:
+                        panels = [Drawn(panel.title, id=panel.id, classes="panel") for panel in row]
+                        yield Horizontal(*panels, classes="charts") if row[0].chart else panels[0]
+                    if name == "calls":
+                        yield self._calls
+
+    def current_row(self) -> Row | None:
+        return self._detail.row if self._detail else self._listed()
+
+    def show_body(self, snapshot: Snapshot) -> None:
+        wanted = (self._listed(), self._turn)
+        if wanted != self._loaded and (self._worker is None or self._worker.is_finished):
+            self._loaded = wanted
+            load = partial(self.desk.monitor.detail, self._id, self._turn)
+            self._worker = self.run_worker(load, thread=True, exit_on_error=False)
+        self.drawn("facts").show(self._facts)
+
+    def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
+        if self._worker is None or not self._worker.is_finished:
+            return
+        if event.state == WorkerState.ERROR and self._worker.error:
+            self.desk.tell(f"Cannot load this session: {describe(self._worker.error)}", problem=True)
+        elif event.state == WorkerState.SUCCESS and (detail := self._worker.result):
+            self._detail = detail
+            self._last_turn = max(self._last_turn, detail.row.turns)
+            self._show_tab()
+
+    def action_tab(self, name: str) -> None:
+        self._tab = self.query_one(ContentSwitcher).current = name
+        self.query_one("#table" if name == "calls" else f"#{name}").focus()
+        self._show_tab()
+
+    def action_step_tab(self, step: int) -> None:
+        self.action_tab(_NAMES[(_NAMES.index(self._tab) + step) % len(_NAMES)])
+
+    def action_step_turn(self, step: int) -> None:
+        turn = max((self._turn or self._last_turn) + step, 1)
+        self._turn = turn if turn < self._last_turn else None
+        self.show()
+
+    def _listed(self) -> Row | None:
+        entry = self.desk.snapshot.entries.get(self._id)
+        return entry.row if entry else None
+
+    def _show_tab(self) -> None:
+        if detail := self._detail:
+            for row in _TABS[self._tab]:
+                for panel in row:
+                    self.drawn(panel.id).show(partial(panel.draw, detail))
+            if self._tab == "calls":
+                self._calls.show(detail.calls[::-1])
+        self.show()
+
+    def _facts(self, width: int, _height: int) -> Text:
+        row = self.current_row()
+        tabs = Text.assemble(
+            *(
+                (f" {n} {name} ", "bold reverse blue" if name == self._tab else "")
+                for n, name in enumerate(_NAMES, 1)
+            )
+        )
+        if row is None:
+            return lines([Text("Loading…", FAINT), Text(), tabs])
+        name = Text.assemble(" ", (project_name(row), "bold"), "  ", plain(identity(row), FAINT))
+        past = Text(f"as of turn {self._turn} of {self._last_turn} " if self._turn else "", "bold magenta")
+        state = Text(f"{STATES[row.state][0]} ", STATES[row.state][1])
+        return lines(
+            [spread(name, state, width), spread(plain(f" {totals(row)}"), past, width), fit(tabs, width)]
+        )

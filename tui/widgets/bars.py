@@ -1,0 +1,77 @@
+"""The lines at the top and bottom of every screen: the headline, the status and the keys."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from ...core.text import one_line, plural
+from ...monitor.intents import INTENTS
+from ...monitor.snapshot import Snapshot, needing_attention
+from ..cells import FAINT, SEVERITIES, fit, plain, project_name, spread
+
+
+def headline(snapshot: Snapshot, width: int) -> Text:
+    """Answers "does anything need me?"."""
+    urgent = needing_attention(snapshot)
+    running = sum(entry.presence is not None for entry in snapshot.entries.values())
+    if urgent:
+        first = urgent[0]
+        glyph, style = SEVERITIES[first.alert.severity if first.alert else "suspect"]
+        what = f"{first.alert.statement}" if first.alert else "waiting for your answer"
+        need = "1 session needs" if len(urgent) == 1 else f"{len(urgent)} sessions need"
+        text = Text.assemble(
+            (f" {glyph} {need} you  ", f"bold {style}"),
+            (project_name(first.row), "bold"),
+            f": {one_line(what)}",
+        )
+    elif snapshot.role == "no collector":
+        text = Text(" ? Cannot tell: nothing is collecting, so this may be out of date", "bold yellow")
+    elif snapshot.role == "starting" or (snapshot.reading and not snapshot.entries):
+        text = Text(" … Looking for sessions", "bold")
+    else:
+        text = Text.assemble(
+            (" ✓ Nothing needs you", "bold green"),
+            f"  {running} running, {len(snapshot.entries) - running:,} ended",
+        )
+    name = Text("driftscope ", "bold blue")
+    return spread(text, name, width) if text.cell_len + name.cell_len < width else fit(text, width)
+
+
+def status(snapshot: Snapshot, activity: str, banner: str, width: int) -> Text:
+    if activity:
+        left = Text.assemble((" ● ", "green"), one_line(activity), ("  x cancels", FAINT))
+    elif snapshot.problems:
+        more = f" (and {len(snapshot.problems) - 1} more: press !)" if len(snapshot.problems) > 1 else ""
+        left = plain(f" ! {one_line(min(snapshot.problems), 400)}{more}", "yellow")
+    elif banner:
+        left = plain(f" {banner}", "magenta")
+    elif snapshot.reading:
+        left = plain(f" … {snapshot.reading}", FAINT)
+    else:
+        left = Text(
+            f" {plural(snapshot.skipped, 'line')} skipped: press !" if snapshot.skipped else "", FAINT
+        )
+    return spread(left, Text(f"{snapshot.role} ", FAINT), width)
+
+
+def key_bar(
+    first: Sequence[tuple[str, str]], last: Sequence[tuple[str, str]], usable: bool, width: int
+) -> Text:
+    """Help and quit always fit. An action key that cannot work stays, struck through."""
+    ending = Text.assemble(*(_key(key, label, True) for key, label in (("?", "help"), ("q", "quit"))))
+    text = Text()
+    for key in (
+        *(_key(key, label, True) for key, label in first),
+        *(_key(intent.key, intent.name, usable) for intent in INTENTS),
+        *(_key(key, label, True) for key, label in last),
+    ):
+        if text.cell_len + key.cell_len + ending.cell_len > width:
+            break
+        text.append_text(key)
+    return text + ending
+
+
+def _key(key: str, label: str, usable: bool) -> Text:
+    if not usable:
+        return Text.assemble(" ", (f"{key} {label}", f"strike {FAINT}"))
+    return Text.assemble(" ", (key, "bold blue"), f" {label}")
