@@ -1,0 +1,84 @@
+"""`driftscope export`: sends past sessions to an OTLP backend."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...core.errors import Exit, InputError
+from ...core.text import plural
+from ..output import Progress, add_json_flag, note, print_json, report_skipped, say
+
+if TYPE_CHECKING:
+    from ...core.session import Session
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", metavar="PATH", nargs="*", type=Path, help="files or folders; by default every local session"
+    )
+    parser.add_argument(
+        "--to", metavar="URL", help="HTTP if it ends in /v1/traces, else gRPC; by default `to` under [export]"
+    )
+    parser.add_argument(
+        "--header",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="a request header; may be repeated",
+    )
+    parser.add_argument("--private", action="store_true", help="also send paths and program names")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from msgspec.structs import replace
+
+    from ...core.settings import section
+    from ...otel.export.backend import Backend
+    from ...otel.export.sending import send_sessions
+    from ...otel.export.settings import ExportSettings
+    from ...otel.secrets import expand
+
+    settings = section("export", ExportSettings)
+    settings = replace(settings, private=settings.private or args.private)
+    url = args.to or expand(settings.to or "", "export.to")
+    if not url:
+        raise InputError("name the backend with --to URL, such as http://localhost:4318/v1/traces")
+    if any("=" not in header for header in args.header):
+        raise InputError("--header takes NAME=VALUE")
+    # The configured keys are for the configured backend, not for wherever --to points.
+    headers = settings.headers if args.to in (None, settings.to) else {}
+    sent: list[str] = []
+    with (
+        closing(Backend(url, headers | dict(header.split("=", 1) for header in args.header))) as backend,
+        Progress() as progress,
+    ):
+        tally = send_sessions(backend, _sessions(args.paths, progress, sent), settings, progress)
+    if tally.rejected:
+        note(f"{backend.name} rejected {plural(tally.rejected, 'span')}: {tally.reason}")
+    if args.json:
+        print_json({"to": backend.name, "sessions": sent, "spans": tally.spans, "rejected": tally.rejected})
+    else:
+        say(f"Sent {plural(tally.spans, 'span')} of {plural(len(sent), 'session')} to {backend.name}")
+    return Exit.PROBLEM if tally.rejected else Exit.OK
+
+
+def _sessions(paths: list[Path], progress: Progress, sent: list[str]) -> "Iterator[Session]":
+    from ...core.store import Store
+    from ...monitor.files import read_all
+    from ...monitor.transcripts import catch_up
+
+    if paths:
+        sessions, skipped = read_all(paths, progress)
+        report_skipped(skipped)
+        sent += sessions
+        yield from sessions.values()
+        return
+    with Store.open() as store:
+        catch_up(store)
+        for id in reversed(store.session_ids()):
+            if (session := store.session(id)) and session.info.origin == "transcript":
+                sent.append(id)
+                yield session

@@ -1,0 +1,1 @@
+"""Sessions from the store or from files, sent to any OTLP backend."""

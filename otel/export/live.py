@@ -1,0 +1,120 @@
+"""Following the store. The place reached is saved only once the backend has answered, so nothing is lost."""
+
+import time
+import uuid
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import takewhile
+
+import msgspec
+from msgspec import Struct
+
+from ...core.records import Call, Event, SessionInfo, ToolUse
+from ...core.session import Session
+from ...core.store import Store
+from ...core.text import digest
+from ..ingest.values import RECEIVED, Recent
+from .backend import Backend
+from .sending import SPANS_A_REQUEST, Tally, send_spans
+from .settings import ExportSettings
+from .spans import Outgoing, SessionSpans, derived_findings
+
+_CURSORS, _SAID = "export-cursor", "export-said"
+_STREAMING_SECONDS = 120
+_REMEMBERED = 50_000
+
+
+class _Said(Struct, omit_defaults=True):
+    """What a backend has been told of a session, of the things that are not events."""
+
+    info: str = ""
+    severities: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
+
+
+def store_id(store: Store) -> str:
+    with store.transaction():
+        known = store.documents.get("store", "id", str) or uuid.uuid4().hex
+        store.documents.put("store", "id", known)
+    return known
+
+
+class LiveExporter:
+    """Sends what was read or measured here. What was received has been sent by someone already."""
+
+    def __init__(self, store: Store, backend: Backend, settings: ExportSettings) -> None:
+        self._store, self._backend, self._settings = store, backend, settings
+        self._store_id, self._key = store_id(store), digest(backend.name)
+        self.cursor = store.documents.get(_CURSORS, self._key, int) or 0
+        self.tally = Tally()
+        self._marks: deque[tuple[float, int]] = deque()
+        self._settled = 0
+        self._sent: Recent[bytes, int] = Recent(_REMEMBERED)
+
+    def step(self) -> bool:
+        """Sends one request's worth. True if there may be more. Raises NotSent."""
+        settled, now = self._settled_seq(), time.time()
+        changes = self._store.changes(self.cursor, SPANS_A_REQUEST)
+        ready = list(takewhile(lambda c: c.seq <= settled and not _streaming(c.event, now), changes))
+        if not ready:
+            return False
+        by_session: defaultdict[str, list[Event]] = defaultdict(list)
+        for change in ready:
+            by_session[change.event.session].append(change.event)
+        said: dict[str, _Said] = {}
+        spans = [span for id, events in by_session.items() for span in self._spans(id, events, said)]
+        # A later sighting may store an event again without changing its span.
+        prints = {
+            span.span_id: hash(b"".join(a.SerializeToString() for a in span.attributes)) for _, span in spans
+        }
+        fresh = [out for out in spans if self._sent.get(out.span.span_id) != prints[out.span.span_id]]
+        send_spans(self._backend, fresh, self.tally)
+        with self._store.transaction():
+            self._store.documents.put(_CURSORS, self._key, ready[-1].seq)
+            for key, value in said.items():
+                self._store.documents.put(_SAID, key, value)
+        self.cursor = ready[-1].seq
+        for span_id, fingerprint in prints.items():
+            self._sent.keep(span_id, fingerprint)
+        return len(ready) == SPANS_A_REQUEST
+
+    def _settled_seq(self) -> int:
+        """The last change that has stood for `settle_seconds`. One that is amended moves past it."""
+        now = time.monotonic()
+        self._marks.append((now, self._store.last_seq()))
+        while self._marks and now - self._marks[0][0] >= self._settings.settle_seconds:
+            self._settled = self._marks.popleft()[1]
+        return self._settled
+
+    def _spans(self, id: str, events: list[Event], said: dict[str, _Said]) -> Iterator[Outgoing]:
+        session = self._store.session(id)
+        if session is None:
+            return
+        key = f"{id}/{self._key}"
+        before = self._store.documents.get(_SAID, key, _Said) or _Said()
+        spans, findings = SessionSpans(session, self._settings, self._store_id), derived_findings(session)
+        now = _Said(_info_digest(session), {f.kind: f.severity for f in findings if f.severity != "info"})
+        own = [event for event in events if _is_exported(event)]
+        if now.info != before.info:
+            own.insert(0, session.info)
+        yield from filter(None, map(spans.of, own))
+        changed = (f for f in findings if f.severity != before.severities.get(f.kind, "info"))
+        yield from filter(None, (spans.of(finding, derived=True) for finding in changed))
+        if now != before:
+            said[key] = now
+
+
+def _is_exported(event: Event) -> bool:
+    unfinished = isinstance(event, ToolUse) and event.status == "pending"
+    return event.claim < RECEIVED and not unfinished and not isinstance(event, SessionInfo)
+
+
+def _streaming(event: Event, now: float) -> bool:
+    if not isinstance(event, Call) or event.claim >= RECEIVED:
+        return False
+    return event.stop is None and 0 <= now - event.time < _STREAMING_SECONDS
+
+
+def _info_digest(session: Session) -> str:
+    if session.info.origin != "transcript":
+        return ""
+    return digest(msgspec.json.encode(msgspec.structs.replace(session.info, time=0.0)).decode())

@@ -1,0 +1,1 @@
+"""From OTLP, in any of the dialects of GenAI telemetry, to core events."""

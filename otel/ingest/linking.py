@@ -1,0 +1,187 @@
+"""Deciding which spans are one call, and which session it belongs to, within and across requests.
+
+A unique response id is the call's id wherever it is seen. Without one, the id comes from the first span
+seen, and later spans find it in a bounded memory of recent calls.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...core.records import Call
+from .dialects import Sighting
+from .values import INHERITED_SESSION, NAMED_SESSION, Recent
+
+REMEMBERED = 30_000
+_ALIKE_KEPT = 32
+_CLOCK_SLACK = 0.002
+# Providers' ids end in a long random run. Ollama's `chatcmpl-417` and a mock's `resp_1` repeat.
+_UNIQUE_ID = re.compile(r"[A-Za-z0-9]{12}|[0-9a-f]{8}-[0-9a-f]{4}-|^[\w-]{20,}$")
+
+
+class _Known(Struct, gc=False):
+    """A call that was seen lately."""
+
+    call: Call  # its first sighting, with the best session so far
+    response_id: str | None
+    end: float
+    scopes: tuple[str, ...]
+    resource: dict[str, Any]
+
+
+class Linker:
+    def __init__(self) -> None:
+        self._by_span: Recent[tuple[str | None, str | None], _Known] = Recent(REMEMBERED)
+        self._by_parent: Recent[tuple[str | None, str | None], _Known] = Recent(REMEMBERED)
+        self._by_response: Recent[str, _Known] = Recent(REMEMBERED)
+        self._by_size: Recent[int | None, tuple[_Known, ...]] = Recent(REMEMBERED // 4)
+        self._unnamed: Recent[str, list[_Known]] = Recent(REMEMBERED)
+        self._sessions: Recent[str, tuple[str, float]] = Recent(REMEMBERED)
+        self._awaits_tool: Recent[tuple[str, str], bool] = Recent(REMEMBERED)
+
+    def session_of_trace(self, trace_id: str) -> tuple[str, float] | None:
+        return self._sessions.get(trace_id)
+
+    def name_trace(self, trace_id: str, session: str) -> list[tuple[Call, dict[str, Any]]]:
+        """A span named its conversation. Returns the earlier calls of its trace, which now move there."""
+        self._sessions.keep(trace_id, (session, INHERITED_SESSION))
+        moved = [k for k in self._unnamed.get(trace_id, ()) if k.call.claim >= INHERITED_SESSION]
+        for known in moved:
+            if known.call.claim > INHERITED_SESSION:
+                known.call = replace(known.call, session=session, claim=INHERITED_SESSION)
+        # Given again each time, in case the request that first moved them could not be stored.
+        return [(known.call, known.resource) for known in moved]
+
+    def link(self, sightings: Iterable[Sighting]) -> Iterator[tuple[Call, dict[str, Any]]]:
+        """Each sighting with its call's id and session, and its resource."""
+        # In the order they ended, so inner spans come first and a resend gets the same ids.
+        found = [(seen, self._place(seen)) for seen in sorted(sightings, key=lambda s: (s.end, -s.call.time))]
+        for seen, known in found:
+            call, first = seen.call, known.call
+            if call is not first:
+                call.id, call.session, call.claim = first.id, first.session, first.claim
+                call.kind, call.thread = first.kind, first.thread
+            yield call, seen.resource
+
+    def _place(self, seen: Sighting) -> _Known:
+        call, trace_id = seen.call, seen.call.trace_id or ""
+        inherited = self._sessions.get(trace_id) if call.claim > NAMED_SESSION else None
+        if inherited and (inherited[1] < call.claim):
+            call.session, call.claim = inherited
+        unique = seen.response_id if seen.response_id and _UNIQUE_ID.search(seen.response_id) else None
+        known = self._find(seen, unique)
+        if known is None:
+            known = self._add(seen, unique)
+        else:
+            self._join(known, seen)
+        if unique:
+            self._by_response.keep(unique, known)
+        if call.span_id:
+            self._by_span.keep((call.trace_id, call.span_id), known)
+        if seen.parent_id:
+            self._by_parent.keep((call.trace_id, seen.parent_id), known)
+        if trace_id and call.claim > NAMED_SESSION and not inherited:
+            self._sessions.keep(trace_id, (known.call.session, max(known.call.claim, INHERITED_SESSION)))
+        return known
+
+    def _find(self, seen: Sighting, unique: str | None) -> _Known | None:
+        call = seen.call
+        if unique and (known := self._by_response.get(unique)):
+            return known
+        span = call.trace_id, call.span_id
+        if (known := self._by_span.get(span)) and _same_span(known, seen):
+            return known
+        child = self._by_parent.get(span)
+        if child and _wraps(call, seen.response_id, child.call, child.response_id):
+            _defer(call, child.call)
+            return child
+        parent = self._by_span.get((call.trace_id, seen.parent_id))
+        if (
+            parent
+            and seen.scope not in parent.scopes[1:]
+            and _wraps(parent.call, parent.response_id, call, seen.response_id)
+        ):
+            call.trust = max(call.trust, parent.call.trust + 1)
+            return parent
+        for known in self._by_size.get(call.input_tokens, ()):
+            if seen.scope not in known.scopes and _alike(known, seen):
+                return known
+        return None
+
+    def _add(self, seen: Sighting, unique: str | None) -> _Known:
+        call = seen.call
+        place = f"{call.trace_id}/{call.span_id}" if call.duration else f"{call.span_id}/{call.time}"
+        call.id = call.id or unique or (f"{seen.response_id}/{place}" if seen.response_id else place)
+        if call.kind != "aux":
+            thread = call.session, call.thread
+            if not seen.kind_known and self._awaits_tool.get(thread):
+                call.kind = "step"
+            if call.stop != "error":
+                self._awaits_tool.keep(thread, call.stop == "tool")
+        known = _Known(call, seen.response_id, seen.end, (seen.scope,), seen.resource)
+        alike = self._by_size.get(call.input_tokens, ())
+        self._by_size.keep(call.input_tokens, (known, *alike[: _ALIKE_KEPT - 1]))
+        if call.claim > INHERITED_SESSION and call.trace_id:
+            waiting = self._unnamed.keep(call.trace_id, self._unnamed.get(call.trace_id, []))
+            waiting[:] = [*waiting[-999:], known]
+        return known
+
+    def _join(self, known: _Known, seen: Sighting) -> None:
+        call = seen.call
+        known.response_id = known.response_id or seen.response_id
+        if (call.trace_id, call.span_id) != (known.call.trace_id, known.call.span_id) or not call.duration:
+            known.scopes = (*known.scopes[:8], seen.scope)
+        if call.claim < known.call.claim:
+            kind = call.kind if seen.kind_known else known.call.kind
+            known.call = replace(known.call, session=call.session, claim=call.claim, kind=kind)
+        elif seen.kind_known and call.kind != known.call.kind:
+            known.call = replace(known.call, kind=call.kind)
+
+
+def _same_span(known: _Known, seen: Sighting) -> bool:
+    """A log record may carry the id of a span around several calls, so it has to agree as well."""
+    if seen.call.duration and known.call.duration:
+        return True
+    return known.response_id == seen.response_id and known.call.input_tokens == seen.call.input_tokens
+
+
+def _wraps(outer: Call, outer_id: str | None, inner: Call, inner_id: str | None) -> bool:
+    """Whether a parent span only repeats its child, rather than being a call that led to another."""
+    if outer_id is not None and inner_id is not None and outer_id != inner_id:
+        return outer.input_tokens is not None and _counts(outer) == _counts(inner)
+    if outer.input_tokens is None or inner.input_tokens is None or outer_id == inner_id is not None:
+        return True
+    return outer.input_tokens >= inner.input_tokens or outer.output_tokens == inner.output_tokens
+
+
+def _defer(outer: Call, inner: Call) -> None:
+    """A wrapper may hold the totals of several calls; then none of its counts belongs to this one."""
+    outer.trust = min(outer.trust, inner.trust - 1)
+    if inner.input_tokens is not None and outer.input_tokens not in (None, inner.input_tokens):
+        if outer.output_tokens != inner.output_tokens:
+            outer.reasoning_tokens, outer.basis, outer.sources = None, "unknown", None
+        outer.input_tokens = outer.output_tokens = outer.cache_read_tokens = outer.cache_write_tokens = None
+
+
+def _alike(known: _Known, seen: Sighting) -> bool:
+    """Two instrumentations of one call that do not share a trace: one span lies within the other."""
+    first, second = known.call, seen.call
+    if known.response_id and seen.response_id:
+        if known.response_id != seen.response_id:
+            return False
+    elif first.output_tokens is None or first.output_tokens != second.output_tokens:
+        return False
+    if first.claim == second.claim == NAMED_SESSION and first.session != second.session:
+        return False
+    starts, ends = first.time - second.time, known.end - seen.end
+    nested = (starts <= _CLOCK_SLACK and ends >= -_CLOCK_SLACK) or (
+        starts >= -_CLOCK_SLACK and ends <= _CLOCK_SLACK
+    )
+    return nested and known.resource.get("service.name") == seen.resource.get("service.name")
+
+
+def _counts(call: Call) -> tuple[int | None, int | None]:
+    return call.input_tokens, call.output_tokens

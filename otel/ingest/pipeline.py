@@ -1,0 +1,166 @@
+"""One request's spans as core events."""
+
+import time
+from typing import Any, NamedTuple
+
+from ...core.merge import key
+from ...core.records import Call, Event, SessionInfo, ToolUse
+from .. import attributes as names
+from .. import verdicts
+from . import dialects
+from .agent_clis import AgentReader, agent_of
+from .linking import Linker
+from .values import LONGEST_NAME, RECEIVED, bounded, count, text
+from .wire import Span
+
+_LATEST = 2.0**32  # the year 2106
+_REASONS_KEPT = 3
+_OWN_USAGE = frozenset(verdicts.OWN_USAGE_NAMES.values())
+
+
+class Outcome(NamedTuple):
+    events: list[Event]
+    rejected: int
+    reason: str
+
+
+class _Request:
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.sightings: list[dialects.Sighting] = []
+        self.others: list[Span] = []
+        self.calls: list[tuple[Call, dict[str, Any]]] = []
+        self.infos: dict[str, SessionInfo] = {}
+
+
+class Ingest:
+    """Remembers recent calls, to join sightings that arrive apart. For one thread at a time."""
+
+    def __init__(self, store_id: str | None = None) -> None:
+        self._store_id = store_id
+        self._linker, self._agents = Linker(), AgentReader()
+
+    def read(self, spans: list[Span]) -> Outcome:
+        request = _Request()
+        reasons: list[str] = []
+        for span in spans:
+            if span.is_log:
+                self._agents.note_spawn(span)
+        resource, scope, agent, echo = None, None, None, False
+        for span in spans:
+            if span.resource is not resource or span.scope != scope:
+                resource, scope, agent = span.resource, span.scope, agent_of(span)
+                echo = self._store_id is not None and resource.get(verdicts.STORE_ID) == self._store_id
+            try:
+                if not echo:
+                    self._read(span, agent, request)
+            except ValueError as error:
+                reasons.append(f"{span.name[:60]!r}: {error}")
+        self._finish(request)
+        return Outcome(request.events, len(reasons), "; ".join(list(dict.fromkeys(reasons))[:_REASONS_KEPT]))
+
+    def _read(self, span: Span, agent: str | None, request: _Request) -> None:
+        if names.RECORD in span.attributes:
+            self._read_own(_checked(span), request)
+        elif agent:
+            for event in self._agents.events(agent, _checked(span)):
+                _add(request, event)
+        elif dialects.is_call(span):
+            seen = dialects.sighting(_checked(span))
+            if not seen.call.session:
+                seen.call.session = text(span.resource, ("service.instance.id", "service.name")) or "unknown"
+            request.sightings.append(seen)
+            if seen.call.claim == RECEIVED and span.trace_id:
+                request.calls += self._linker.name_trace(span.trace_id, seen.call.session)
+        elif span.trace_id and not span.is_log and 0 < span.start < _LATEST:
+            if session := text(span.attributes, dialects.SESSION):
+                request.calls += self._linker.name_trace(span.trace_id, session)
+            request.others.append(span)
+
+    def _read_own(self, span: Span, request: _Request) -> None:
+        attributes = span.attributes
+        if attributes[names.RECORD] in verdicts.RECORDS:
+            events: list[Event] = [verdicts.verdict_of(attributes)]
+            if not 0 < events[0].time < _LATEST:
+                events[0].time = span.start
+        else:
+            if not _OWN_USAGE.isdisjoint(attributes):
+                attributes |= {
+                    name: count(attributes, (own,)) for name, own in verdicts.OWN_USAGE_NAMES.items()
+                }
+            events = names.events_of(attributes, span.start, span.end, span.trace_id, span.span_id)
+        for event in map(_as_received, events):
+            if type(event) is Call and event.origin == "shim":
+                response_id = text(attributes, (names.RESPONSE_ID,))
+                request.sightings.append(
+                    dialects.Sighting(
+                        event, response_id, span.scope, span.parent_id, span.end, span.resource, True
+                    )
+                )
+                continue
+            if type(event) is SessionInfo:
+                event.agent = event.agent or _service(span.resource)
+                event.build = event.build or text(span.resource, ("service.version",))
+            elif event.session not in request.infos:
+                request.infos[event.session] = _info(event, span.resource)
+            _add(request, event)
+
+    def _finish(self, request: _Request) -> None:
+        for call, resource in (*request.calls, *self._linker.link(request.sightings)):
+            request.events.append(call)
+            info = request.infos.get(call.session)
+            if info is None or info.time < call.time:
+                request.infos[call.session] = _info(call, resource)
+        for span in request.others:
+            named = text(span.attributes, dialects.SESSION)
+            owner = (named, RECEIVED) if named else self._linker.session_of_trace(span.trace_id)
+            if owner and (use := dialects.tool_use(span, *owner)):
+                request.events.append(use)
+        request.events += request.infos.values()
+
+
+def _add(request: _Request, event: Event) -> None:
+    if type(event) is SessionInfo:
+        request.infos[key(event)] = event
+    else:
+        request.events.append(event)
+
+
+def _checked(span: Span) -> Span:
+    if not span.is_log and not (span.trace_id and span.span_id):
+        raise ValueError("a trace id is 16 bytes and a span id 8, in JSON as hex, and neither is zero")
+    if not (0 <= span.start < _LATEST and 0 <= span.end < _LATEST):
+        raise ValueError("its time is not in nanoseconds between 1970 and 2106")
+    span.start = span.start or span.end or time.time()
+    span.end = max(span.end, span.start)
+    return span
+
+
+def _as_received(event: Event) -> Event:
+    """Whoever can reach the port wrote this, so it names no path or command on this machine."""
+    event.claim = RECEIVED
+    for name in ("session", "id", "model", "provider", "effort", "thread", "name", "agent", "build", "kind"):
+        if len(value := getattr(event, name, None) or "") > LONGEST_NAME:
+            setattr(event, name, bounded(value))
+    if type(event) is SessionInfo:
+        event.cwd = event.path = None
+    elif type(event) is ToolUse:
+        event.read = event.edited = event.created = event.commands = ()
+    return event
+
+
+def _service(resource: dict[str, Any]) -> str | None:
+    name = text(resource, ("service.name",))
+    return None if name is None or name.startswith("unknown_service") else name
+
+
+def _info(event: Event, resource: dict[str, Any]) -> SessionInfo:
+    return SessionInfo(
+        session=event.session,
+        id=event.session,
+        time=event.time,
+        claim=RECEIVED,
+        agent=_service(resource),
+        origin="shim" if type(event) is Call and event.origin == "shim" else "otlp",
+        build=text(resource, ("service.version",)),
+    )

@@ -1,0 +1,85 @@
+"""Attributes that came from outside, read under any of their spellings. Absurd values raise ValueError."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+from ...core.text import digest
+from ..attributes import MOST_TOKENS
+
+K, V = TypeVar("K"), TypeVar("V")
+LONGEST_NAME = 256
+
+# Claims on an event. All are above any that a local file gives, and a surer session has a lower one.
+RECEIVED = NAMED_SESSION = 1e12
+INHERITED_SESSION, CONTINUED_SESSION, TRACE_SESSION = 2e12, 3e12, 4e12
+
+
+def text(attributes: Mapping[str, Any], names: Iterable[str]) -> str | None:
+    for name in names:
+        if (value := attributes.get(name)) is not None:
+            if type(value) is str and value:
+                return bounded(value)
+            if type(value) is int:
+                return str(value)
+    return None
+
+
+def bounded(name: str) -> str:
+    """Long names that differ stay different."""
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 17]}-{digest(name)}"
+
+
+def count(attributes: Mapping[str, Any], names: Iterable[str]) -> int | None:
+    for name in names:
+        value = attributes.get(name)
+        if type(value) is int and 0 <= value <= MOST_TOKENS:
+            return value
+        if value is not None and value != "":
+            return _loose_count(name, value)
+    return None
+
+
+def _loose_count(name: str, value: Any) -> int:
+    try:
+        number = float(value) if type(value) in (str, float) else -1.0
+    except ValueError:
+        number = -1.0
+    if not (0 <= number <= MOST_TOKENS and number.is_integer()):
+        raise ValueError(f"{name} is {str(value)[:40]!r}, not a count from 0 to {MOST_TOKENS:,}")
+    return int(number)
+
+
+def parsed(value: Any) -> Any:
+    """A structured attribute, whether it came as one or as JSON text. Text cut short gives None."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return msgspec.json.decode(value)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    return cast(dict[str, Any], value) if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return cast(list[Any], value) if isinstance(value, list) else []
+
+
+class Recent(OrderedDict[K, V]):
+    """Forgets the oldest entries, so memory stays flat."""
+
+    def __init__(self, most: int) -> None:
+        super().__init__()
+        self._most = most
+
+    def keep(self, key: K, value: V) -> V:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > self._most:
+            self.popitem(last=False)
+        return value

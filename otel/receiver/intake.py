@@ -1,0 +1,112 @@
+"""What both transports share: the token, the bound on waiting work, and storing before answering."""
+
+import hmac
+import threading
+from collections import Counter
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from typing import Literal
+
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+
+from ...core.errors import DriftscopeError
+from ...core.records import Event
+from ...core.settings import limits
+from ..ingest import wire
+from ..ingest.pipeline import Ingest
+
+Sink = Callable[[list[Event]], None]
+Cause = Literal["malformed", "unauthorised", "too_large", "unsupported", "busy", "store"]
+RETRY_SECONDS = 1
+MOST_WAITING = 64
+
+
+class Refused(Exception):
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(message)
+        self.cause: Cause = cause
+
+
+class Intake:
+    """`sink` returns only once the events are committed, and raises if they are not."""
+
+    def __init__(self, sink: Sink, token: str | None, store_id: str | None) -> None:
+        self._sink, self._token, self._ingest = sink, token, Ingest(store_id)
+        self.most_bytes = limits().otlp_request_bytes
+        self.requests: Counter[str] = Counter()  # by outcome
+        self.spans: Counter[str] = Counter()
+        self.store_problem: str | None = None
+        self._working, self._counting = threading.Lock(), threading.Lock()
+        self._waiting = self._held_bytes = 0
+
+    def authorise(self, header: str | None) -> None:
+        scheme, _, given = (header or "").partition(" ")
+        if self._token and not (
+            scheme.lower() == "bearer"
+            and hmac.compare_digest(given.strip().encode(errors="replace"), self._token.encode())
+        ):
+            raise self.refuse("unauthorised", "send the receiver's token as `Authorization: Bearer TOKEN`")
+
+    def refuse(self, cause: Cause, message: str) -> Refused:
+        self.requests[cause] += 1
+        return Refused(cause, message)
+
+    def too_large(self) -> Refused:
+        limit = f"{self.most_bytes / 2**20:g} MiB"
+        return self.refuse("too_large", f"the request is over the limit of {limit} after decompression")
+
+    @contextmanager
+    def admitted(self) -> Generator[Callable[[int], None]]:
+        """A place in the queue. What it yields reserves memory for more of the body."""
+        held = 0
+
+        def reserve(size: int) -> None:
+            nonlocal held
+            if held + size > self.most_bytes:
+                raise self.too_large()
+            with self._counting:
+                if self._held_bytes + size > 2 * self.most_bytes:
+                    raise self.refuse("busy", "the queue is full; send it again shortly")
+                self._held_bytes, held = self._held_bytes + size, held + size
+
+        with self._counting:
+            if self._waiting >= MOST_WAITING:
+                raise self.refuse("busy", "the queue is full; send it again shortly")
+            self._waiting += 1
+        try:
+            yield reserve
+        finally:
+            with self._counting:
+                self._waiting, self._held_bytes = self._waiting - 1, self._held_bytes - held
+
+    def accept(self, body: bytes, signal: wire.Signal, is_json: bool = False) -> Message:
+        """One at a time: a decoded request is several times its size, and the store has one writer."""
+        with self._working:
+            try:
+                spans = wire.from_json(body or b"{}") if is_json else wire.from_protobuf(body, signal)
+            except wire.Malformed as error:
+                raise self.refuse("malformed", str(error)) from error
+            outcome = self._ingest.read(spans)
+            if outcome.events:
+                try:
+                    self._sink(outcome.events)
+                except (DriftscopeError, OSError) as error:
+                    self.store_problem = f"spans cannot be stored: {error}"
+                    raise self.refuse("store", self.store_problem) from error
+                self.store_problem = None
+            self.requests["accepted"] += 1
+            self.spans.update(accepted=len(spans) - outcome.rejected, rejected=outcome.rejected)
+        return _response(signal, outcome.rejected, outcome.reason)
+
+
+def _response(signal: wire.Signal, rejected: int, reason: str) -> Message:
+    if signal == "metrics":
+        return metrics.ExportMetricsServiceResponse()
+    if signal == "logs":
+        some = logs.ExportLogsPartialSuccess(rejected_log_records=rejected, error_message=reason)
+        return logs.ExportLogsServiceResponse(partial_success=some if rejected else None)
+    part = traces.ExportTracePartialSuccess(rejected_spans=rejected, error_message=reason)
+    return traces.ExportTraceServiceResponse(partial_success=part if rejected else None)

@@ -1,0 +1,104 @@
+"""Both listeners together. One that cannot start is explained, and the other carries on."""
+
+import errno
+import ipaddress
+import os
+import socket
+from collections.abc import Mapping
+
+from ...core.errors import InputError
+from .intake import Intake, Sink
+from .over_grpc import GrpcListener
+from .over_http import HttpListener, Page
+
+OFF = "off"
+
+
+def parse_address(address: str) -> tuple[str, int]:
+    """HOST:PORT. A port alone means loopback."""
+    host, _, port = address.strip().rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 2**16) or "/" in host:
+        raise InputError(f"{address!r} is not HOST:PORT, such as 127.0.0.1:14318, nor {OFF!r}")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def check_address(address: str, token: str | None) -> None:
+    host, _ = parse_address(address)
+    try:
+        local = host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        local = False
+    if not local and not token:
+        raise InputError(
+            f"listening on {address} would let other machines write to the store; "
+            "set DRIFTSCOPE_OTLP_TOKEN, or `token` under [otlp]"
+        )
+
+
+class Receiver:
+    def __init__(
+        self,
+        sink: Sink,
+        grpc: str | None,
+        http: str | None,
+        token: str | None = None,
+        pages: Mapping[str, Page] | None = None,
+        store_id: str | None = None,
+    ) -> None:
+        """Spans that the store with `store_id` exported are acknowledged and dropped."""
+        self._wanted = {name: at for name, at in (("grpc", grpc), ("http", http)) if at and at != OFF}
+        for address in self._wanted.values():
+            check_address(address, token)
+        self.intake, self._pages = Intake(sink, token, store_id), pages or {}
+        self._listeners: dict[str, GrpcListener | HttpListener] = {}
+        self.addresses: dict[str, str] = {}
+        self.problems: dict[str, str] = {}
+
+    def start(self) -> None:
+        """Starts the listeners that are not yet running, so it can be called until `problems` is empty."""
+        for name, address in self._wanted.items():
+            if name in self._listeners:
+                continue
+            try:
+                self._listen(name, *parse_address(address))
+                self.problems.pop(name, None)
+            except OSError as error:
+                in_use = error.errno == errno.EADDRINUSE
+                known = error.errno and error.errno > 0
+                cause = (
+                    "another program is using it"
+                    if in_use
+                    else os.strerror(error.errno or 0)
+                    if known
+                    else error
+                )
+                self.problems[name] = (
+                    f"cannot take OTLP over {name.upper().replace('GRPC', 'gRPC')} on {address}: {cause}; "
+                    f"choose another address with --otlp-{name}"
+                )
+
+    def stop(self) -> None:
+        while self._listeners:
+            self._listeners.popitem()[1].stop()
+        self.addresses.clear()
+
+    def __enter__(self) -> "Receiver":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _listen(self, name: str, host: str, port: int) -> None:
+        host = "127.0.0.1" if host == "localhost" else host
+        shown = f"[{host}]" if ":" in host else host
+        # Tried for gRPC too, which would print its failure over the screen and not say why.
+        listening = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+        if name == "http":
+            listener = HttpListener(self.intake, listening, self._pages)
+        else:
+            listening.close()
+            listener = GrpcListener(self.intake, f"{shown}:{port}")
+        self._listeners[name], self.addresses[name] = listener, f"{shown}:{listener.port}"
