@@ -8,7 +8,6 @@ from pathlib import Path
 from ..core.records import Batch, Presence, SessionInfo, Skipped
 from ..core.userfiles import wide_encoding
 from . import homes
-from .lines import follow
 from .transcript import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, Location, Transcript, file_stamp
 
 __all__ = ["Location", "Transcript", "companions", "discover", "locations", "read", "recognise"]
@@ -164,13 +163,13 @@ def _read(transcript: Transcript, cursor: bytes, final: bool) -> Iterator[Batch]
     # Each reader is imported when needed, as a hook has little time and reads one agent's files.
     agent, path = transcript
     if agent == CLAUDE_CODE:
-        from .claude_code.reader import ClaudeReader
+        from .claude_code.reader import read_transcript
 
-        return follow(ClaudeReader, path, cursor, final)
+        return read_transcript(path, cursor, final)
     if agent == CODEX:
-        from .codex.reader import CodexReader
+        from .codex.reader import read_rollout
 
-        return follow(CodexReader, path, cursor, final)
+        return read_rollout(path, cursor, final)
     if agent == GEMINI:
         from .gemini.reader import read_chat
 

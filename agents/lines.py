@@ -28,11 +28,9 @@ _SAMPLE = 1024
 class LineReader(ABC, Generic[S]):
     """Turns one agent's lines into events. All that it remembers is in `state`, which holds no prose."""
 
-    shape: type[S]
-
-    def __init__(self, path: Path, state: S | None = None) -> None:
+    def __init__(self, path: Path, state: S) -> None:
         self.path = path
-        self.state = state or self.shape()
+        self.state: S = state
         self.events: list[Event] = []
 
     @abstractmethod
@@ -54,30 +52,32 @@ class _Place(Struct, array_like=True):
     state: Raw = Raw(b"\xc0")
 
 
-def follow(kind: type[LineReader[S]], path: Path, cursor: bytes, final: bool) -> Iterator[Batch]:
+def follow(
+    kind: type[LineReader[S]], shape: type[S], path: Path, cursor: bytes, final: bool
+) -> Iterator[Batch]:
     with path.open("rb", buffering=2**18) as file:
         if encoding := wide_encoding(file.read(4)):
             file.seek(0)
             with tempfile.TemporaryFile() as copy:
                 shutil.copyfileobj(codecs.EncodedFile(file, "utf-8", encoding, "replace"), copy)
-                yield from _batches(kind(path), copy, _Place(), True)
+                yield from _batches(kind(path, shape()), copy, _Place(), True)
         else:
-            place, state = _resume(file, cursor, kind.shape)
+            place, state = _resume(file, cursor, shape)
             yield from _batches(kind(path, state), file, place, final)
 
 
-def _resume(file: IO[bytes], cursor: bytes, shape: type[S]) -> tuple[_Place, S | None]:
+def _resume(file: IO[bytes], cursor: bytes, shape: type[S]) -> tuple[_Place, S]:
     """Where to go on from. If the file is no longer the one that was read, that is its start."""
     try:
         place = msgspec.msgpack.decode(cursor, type=_Place)
         state = msgspec.msgpack.decode(place.state, type=shape)
     except msgspec.DecodeError:
-        return _Place(), None
+        return _Place(), shape()
     status = os.fstat(file.fileno())
     grown = status.st_size > place.offset or status.st_mtime_ns == place.modified
     if grown and status.st_ino == place.inode and _checksum(file, place.offset) == place.checksum:
         return place, state
-    return _Place(), None
+    return _Place(), shape()
 
 
 def _checksum(file: IO[bytes], offset: int) -> int:
@@ -95,7 +95,8 @@ def _batches(reader: LineReader[S], file: IO[bytes], place: _Place, final: bool)
         place.inode, place.modified = status.st_ino, status.st_mtime_ns
         place.checksum = _checksum(file, place.offset)
         place.state = Raw(msgspec.msgpack.encode(reader.state))
-        events, reader.events = reader.events, []
+        events = reader.events.copy()
+        reader.events.clear()
         yield Batch(events, skipped, msgspec.msgpack.encode(place))
 
 

@@ -140,7 +140,7 @@ def _inline(arguments: list[str], stdin: str) -> str:
 def _telling(commands: list[Simple], line: str) -> list[tuple[bool, bool]]:
     """For each command: whether the line's success proves its success, and the line's failure its own."""
     if len(commands) == 1:
-        return [(commands[0].then != "&",) * 2]
+        return [(commands[0].then != "&", commands[0].then != "&")]
     pipefail, strict = "pipefail" in line, "set -e" in line
     telling: list[tuple[bool, bool]] = []
     passes, last = True, True

@@ -34,7 +34,7 @@ _NOTE_WORDS = {
 }
 _AGENT_WORDS = {"agent", "agents", "subagent", "delegate", "handoff", "investigator"}
 _FETCH_WORDS = {"fetch", "webfetch", "websearch", "web", "retrieve", "retriever", "browse", "docs", "rag"}
-_FETCH_WORDS |= {"document", "documents", "knowledge", "wiki", "wikipedia", "lookup", "resource", "skill"}
+_LIBRARY_WORDS = {"document", "documents", "knowledge", "wiki", "wikipedia", "lookup", "resource", "skill"}
 _RUN_WORDS = {"bash", "shell", "terminal", "exec", "command", "cmd", "powershell"}
 _EDIT_WORDS = {"edit", "multiedit", "write", "replace", "patch", "editor"}
 _FILE_CHANGE_WORDS = {"create", "delete", "remove", "move", "append", "save", "update"}
@@ -154,7 +154,7 @@ def classify(name: str) -> tuple[ToolKind, Source]:
         return "agent", Source.SUBAGENT
     if words & _NOTE_WORDS or own in ("TaskCreate", "TaskUpdate", "TaskList", "TaskGet"):
         return "other", Source.NOTES
-    if words & _FETCH_WORDS:
+    if words & (_FETCH_WORDS | _LIBRARY_WORDS):
         return "search", Source.DOCUMENT
     if own in ("BashOutput", "KillShell", "KillBash", "write_stdin"):
         return "other", Source.TOOL
@@ -181,7 +181,7 @@ def _shell_request(name: str, values: Mapping[str, Any], folder: str) -> Request
     if name == "run_tests" and not effects.steps:
         effects = Effects((Step(Command(name), True, True),))
     if values.get("run_in_background") or values.get("is_background"):
-        effects = detached(effects)
+        effects = _detached(effects)
     names = {step.command.program for step in effects.steps}
     if names and not effects.writes:
         if effects.reads and names <= programs.READERS | _FILTERS:
@@ -191,7 +191,7 @@ def _shell_request(name: str, values: Mapping[str, Any], folder: str) -> Request
     return Request(name, "run", Source.TOOL, effects)
 
 
-def detached(effects: Effects) -> Effects:
+def _detached(effects: Effects) -> Effects:
     """The effects of a line that was left running, so that its status says nothing of its programs."""
     steps = tuple(Step(step.command, False, False) for step in effects.steps)
     return Effects(steps, effects.writes, effects.reads)

@@ -1,14 +1,16 @@
 """Reads a Claude Code transcript: a session's, a sub-agent's, or the record of its compaction calls."""
 
 import re
+from collections.abc import Iterator
 from copy import copy
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
 
 from ...conversation import tools
 from ...conversation.claims import claims_tests_pass
-from ...core.records import Call, Compaction, Prompt, SessionInfo
+from ...core.records import Batch, Call, Compaction, Prompt, SessionInfo
 from ...core.sources import SLOT
 from ...core.text import CHARS_PER_TOKEN, digest, estimate_tokens
 from .. import reasoning
@@ -27,7 +29,7 @@ from ..context import (
 )
 from ..decoding import Damaged, decode, seconds, version_at_least
 from ..fields import FieldWatch
-from ..lines import LineReader
+from ..lines import LineReader, follow
 from ..transcript import CLAUDE_CODE
 from . import content
 from .log_format import ARGUMENTS, KIND, ROW, Attachment, Block, Message, Row, Usage
@@ -79,9 +81,11 @@ class State(Struct, array_like=True):
     fields: FieldWatch = field(default_factory=FieldWatch)
 
 
-class ClaudeReader(LineReader[State]):
-    shape = State
+def read_transcript(path: Path, cursor: bytes, final: bool) -> Iterator[Batch]:
+    return follow(ClaudeReader, State, path, cursor, final)
 
+
+class ClaudeReader(LineReader[State]):
     def feed(self, line: bytes) -> None:
         try:
             row = decode(ROW, line)

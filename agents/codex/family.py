@@ -1,0 +1,138 @@
+"""How rollouts are related, and which rows of a fork or sub-agent only replay its parent's history."""
+
+import glob
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...core.text import digest
+from ..decoding import Damaged, decode, seconds
+from .log_format import ITEM, PAYLOAD, ROW, Payload, Usage, spawned_by, text_of
+
+_LONGEST_ROW = 2**22
+_DEEPEST = 8
+_BURST_SECONDS = 1.0
+_MARKED_ROWS = (b'"token_', b'"user_message"', b'"UserMessage"', b'"call_id"', b'"compacted"')
+
+
+class Replay(Struct, array_like=True):
+    """The start of a child's file, until a row is found that is the child's own."""
+
+    parent: str
+    created: float
+    latest: float  # the time of the last replayed row
+
+    def holds(self, path: Path, mark: str, time: float) -> bool:
+        """Equal counts are not identity, so a row is checked against what the parent had at the fork."""
+        if time < self.created:
+            return True
+        if parent := find_rollout(path, self.parent):
+            return mark in _marks(parent, self.created + _BURST_SECONDS)
+        # With the parent gone, there is only the speed of it: a replay is written all at once.
+        burst, self.latest = time - self.latest < _BURST_SECONDS, time
+        return burst
+
+
+def usage_mark(total: Usage | None, last: Usage | None) -> str:
+    usage = total or last or Usage()
+    return f"usage:{usage.input_tokens}:{usage.output_tokens}"
+
+
+def prompt_mark(text: str, total: Usage | None) -> str:
+    return f"prompt:{digest(text)}:{usage_mark(total, None)}"
+
+
+def find_rollout(beside: Path, thread: str) -> Path | None:
+    found = _find(beside, thread)
+    return found if found and found.exists() else None
+
+
+@lru_cache(maxsize=256)
+def _find(beside: Path, thread: str) -> Path | None:
+    named = (path for root in _roots(beside) for path in root.rglob(f"*{glob.escape(thread)}.jsonl"))
+    renamed = (
+        path for path in beside.parent.glob("*.jsonl") if (meta := meta_of(path)) and meta.id == thread
+    )
+    return None if "/" in thread else next((p for p in named if p != beside), None) or next(renamed, None)
+
+
+def _roots(path: Path) -> list[Path]:
+    for folder in path.parents[:4]:
+        if folder.name in ("sessions", "archived_sessions"):
+            return [folder.with_name("sessions"), folder.with_name("archived_sessions")]
+    return []
+
+
+def meta_of(path: Path) -> Payload | None:
+    try:
+        with path.open("rb") as file:
+            row = decode(ROW, file.readline(_LONGEST_ROW))
+        return decode(PAYLOAD, row.payload) if row.type == "session_meta" else None
+    except (OSError, Damaged, msgspec.ValidationError):
+        return None
+
+
+def root_of(path: Path, meta: Payload) -> str | None:
+    """The session that a sub-agent's calls count in. None if this is no sub-agent."""
+    parent = spawned_by(meta)
+    if parent and meta.session_id and meta.session_id != meta.id:
+        return meta.session_id
+    for _ in range(_DEEPEST):
+        above = meta_of(found) if parent and (found := find_rollout(path, parent)) else None
+        if above is None or not spawned_by(above):
+            break
+        parent = spawned_by(above)
+    return parent
+
+
+def descendants(path: Path) -> list[Path]:
+    """The rollouts of this session's sub-agents."""
+    meta = meta_of(path)
+    if meta is None:
+        return []
+    roots = _roots(path)
+    # Names start with the time of creation, and a child is younger than its parent.
+    younger = (
+        other for root in roots for other in root.rglob("*.jsonl") if other.name[:27] >= path.name[:27]
+    )
+    return [
+        other
+        for other in sorted(younger if roots else path.parent.glob("*.jsonl"))
+        if other != path and (child := meta_of(other)) and root_of(other, child) == meta.id
+    ]
+
+
+@lru_cache(maxsize=2)
+def _marks(path: Path, until: float) -> frozenset[str]:
+    marks: set[str] = set()
+    total = None
+    for kind, payload in _marked_rows(path, until):
+        if payload.info:
+            total = payload.info.total_token_usage or total
+            marks.add(usage_mark(payload.info.total_token_usage, payload.info.last_token_usage))
+        elif payload.type == "user_message":
+            marks.add(prompt_mark(text_of(payload.message), total))
+        elif payload.type == "item_completed" and (item := decode(ITEM, payload.item)).type == "UserMessage":
+            marks.add(prompt_mark(text_of(item.content), total))
+        elif kind == "compacted":
+            marks.add(prompt_mark("", total))
+        marks.add(payload.response_id or payload.call_id or "")
+    return frozenset(marks - {""})
+
+
+def _marked_rows(path: Path, until: float) -> Iterator[tuple[str, Payload]]:
+    with path.open("rb") as file:
+        for line in iter(partial(file.readline, _LONGEST_ROW), b""):
+            if any(sign in line for sign in _MARKED_ROWS):
+                try:
+                    row = decode(ROW, line)
+                    payload = decode(PAYLOAD, row.payload)
+                    if payload.item:
+                        decode(ITEM, payload.item)
+                except (Damaged, msgspec.ValidationError):
+                    continue  # It is reported when the parent itself is read.
+                if seconds(row.timestamp, 0) <= until:
+                    yield row.type, payload

@@ -1,0 +1,153 @@
+"""The parts of a Codex rollout row that are read. A field with several shapes stays Raw."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from ..decoding import NOTHING, Count, Damaged, decode
+
+T = TypeVar("T")
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """Input includes the cache, and output includes reasoning."""
+
+    input_tokens: Count | None = None
+    cached_input_tokens: Count | None = None
+    cache_write_input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    reasoning_output_tokens: Count | None = None
+    total_tokens: Count | None = None
+
+    def less(self, earlier: "Usage") -> "Usage":
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(earlier), strict=True)
+        return Usage(*(None if now is None else max(now - (before or 0), 0) for now, before in pairs))
+
+
+class TokenInfo(Struct, gc=False):
+    total_token_usage: Usage | None = None
+    last_token_usage: Usage | None = None
+    model_context_window: Count | None = None
+
+
+class Part(Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+
+
+class Labels(Struct, gc=False):
+    content_item_kinds: list[str] | None = None
+
+
+class Change(Struct, gc=False):
+    type: str = ""
+    move_path: str | None = None
+    add: Raw = NOTHING  # the older form of `type`
+
+
+class Item(Struct, gc=False):
+    """A finished command, patch or prompt."""
+
+    type: str = ""
+    id: str = ""
+    call_id: str = ""
+    content: Raw = NOTHING
+    command: str | list[str] | None = None
+    cwd: str | None = None
+    status: str | None = None
+    success: bool | None = None
+    exit_code: int | None = None
+    aggregated_output: Raw = NOTHING
+    changes: dict[str, Change] | None = None
+
+
+class Payload(Struct, gc=False):
+    type: str = ""
+    id: str | None = None
+    # session_meta and turn_context
+    session_id: str | None = None
+    parent_thread_id: str | None = None
+    forked_from_id: str | None = None
+    history_base: Raw = NOTHING
+    source: Raw = NOTHING
+    timestamp: str | None = None
+    cwd: str | None = None
+    cli_version: str | None = None
+    model_provider: str | None = None
+    base_instructions: Raw = NOTHING
+    model: str | None = None
+    effort: str | None = None
+    # events
+    turn_id: str | None = None
+    model_context_window: Count | None = None
+    info: TokenInfo | None = None
+    item: Raw = NOTHING
+    message: Raw = NOTHING
+    # token_usage_record and compacted
+    response_id: str | None = None
+    usage: Usage | None = None
+    compaction_response_id: str | None = None
+    replacement_history: list[Raw] | None = None
+    # response items
+    role: str | None = None
+    content: Raw = NOTHING
+    summary: Raw = NOTHING
+    encrypted_content: Raw = NOTHING
+    labels: Labels | None = msgspec.field(name="internal_chat_message_metadata_passthrough", default=None)
+    tools: Raw = NOTHING
+    name: str | None = None
+    call_id: str | None = None
+    arguments: Raw = NOTHING
+    input: Raw = NOTHING
+    action: Raw = NOTHING
+    output: Raw = NOTHING
+
+
+class Row(Struct, gc=False):
+    type: str = ""
+    timestamp: str | float | None = None
+    payload: Raw = NOTHING
+    id: Raw = NOTHING
+
+
+class Kind(Struct):
+    type: object = None
+
+
+ROW = Decoder(Row)
+KIND = Decoder(Kind)
+PAYLOAD = Decoder(Payload, strict=False)
+ITEM = Decoder(Item, strict=False)
+_PARTS = Decoder[str | list[Part] | None](str | list[Part] | None)
+_ANY = Decoder[Any](object)
+
+
+def parts(raw: Raw) -> list[Part]:
+    content = _lenient(_PARTS, raw)
+    return [Part("text", content)] if isinstance(content, str) else content or []
+
+
+def text_of(raw: Raw) -> str:
+    return "\n".join(part.text for part in parts(raw) if part.text)
+
+
+def value_of(raw: Raw) -> Any:
+    return _lenient(_ANY, raw)
+
+
+def spawned_by(meta: Payload) -> str | None:
+    """The thread that started this one as its sub-agent."""
+    match value_of(meta.source):
+        case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
+            return parent
+        case _:
+            return meta.parent_thread_id
+
+
+def _lenient(decoder: Decoder[T], raw: Raw) -> T | None:
+    try:
+        return decode(decoder, raw) if raw else None
+    except (Damaged, msgspec.ValidationError):
+        return None

@@ -1,0 +1,275 @@
+"""Reads a Gemini CLI chat. A message is logged again whenever it changes, and compaction has no marker."""
+
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from ...conversation import tools
+from ...conversation.claims import claims_tests_pass
+from ...core.errors import InputError
+from ...core.records import Batch, Call, Compaction, Prompt, SessionInfo, Skipped
+from ...core.settings import limits
+from ...core.sources import SLOT, SOURCES
+from ...core.text import CHARS_PER_TOKEN, digest, estimate_tokens
+from ...core.userfiles import read_text
+from .. import reasoning
+from ..context import AGENT, IMAGE_TOKENS, NOTES, REMINDER, THINKING, USER, Context, Waiting
+from ..decoding import Damaged, decode, seconds, too_deep
+from ..fields import FieldWatch
+from ..lines import LineReader, follow
+from ..transcript import GEMINI, HOOK_MARK
+from .log_format import ARGUMENTS, KIND, ROW, Part, Row, ToolCall, parts, text_of
+
+_INJECTED = ("<session_context>", "<hook_context>", "<loaded_context>", "System: ", HOOK_MARK)
+_NOT_PROMPTS = re.compile(r"\s*(?:/[\w:-]+(?:\s|$)|I ran the following shell command)")
+_EXIT_CODE = re.compile(rb'(?:\\n|"output": ?")Exit Code: (-?\d+)')
+_WHOLE_FILE = re.compile(rb'\{\s*\n|[^\n]*"messages": ?\[')
+_STATUSES: dict[str, tools.Status] = {"success": "ok", "error": "failed", "cancelled": "denied"}
+_REWRITE_SECONDS = 5
+
+
+class Held(Struct, array_like=True):
+    """Messages with no counts. The next row shows whether they are new, or copies kept by a compaction."""
+
+    sizes: list[int] = field(default_factory=lambda: [0] * len(SOURCES))
+    prompts: list[Prompt] = field(default_factory=list[Prompt])
+    first: str = ""
+    first_size: int = 0
+    time: float = 0
+    copies: bool = False
+
+
+class State(Struct, array_like=True):
+    own: str = ""
+    session: str = ""
+    started: float = 0
+    time: float = 0
+    context: Context = field(default_factory=Context)
+    held: Held | None = None
+    call: Call | None = None
+    said: int = 0
+    settled: list[str] = field(default_factory=list[str])  # the open call's tools whose results are counted
+    shown: str = ""  # a digest of the last prompt
+    blocked: bool = False
+    fields: FieldWatch = field(default_factory=FieldWatch)
+
+
+def read_chat(path: Path, cursor: bytes, final: bool) -> Iterator[Batch]:
+    with path.open("rb") as file:
+        head = file.read(1024).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if _WHOLE_FILE.match(head) and (path.suffix != ".jsonl" or head[1:].lstrip(b" \r").startswith(b"\n")):
+        return iter([_read_whole(path, final)])
+    return follow(GeminiReader, State, path, cursor, final)
+
+
+def _read_whole(path: Path, final: bool) -> Batch:
+    """The older form: one JSON object, written anew after every message."""
+    reader, limit = GeminiReader(path, State()), limits()
+    try:
+        data = read_text(path, limit.line_bytes).encode()
+        if too_deep(data, limit.json_depth):
+            raise Damaged(f"nested deeper than the limit of {limit.json_depth} (limits.json_depth)")
+        reader.feed(data)
+    except (Damaged, msgspec.ValidationError, InputError) as error:
+        reason = error.cause if isinstance(error, InputError) else str(error)
+        settled = final or time.time() - path.stat().st_mtime > _REWRITE_SECONDS
+        reader.flush(True)
+        return Batch(reader.events, [Skipped(str(path), None, reason)] if settled else [])
+    reader.flush(True)
+    return Batch(reader.events, [])
+
+
+class GeminiReader(LineReader[State]):
+    def feed(self, line: bytes | Raw) -> None:
+        try:
+            row = decode(ROW, line)
+        except msgspec.ValidationError:
+            if decode(KIND, line).type in ("user", "gemini", None):
+                raise
+            return
+        if not self.state.own:
+            self._start(row)
+        if row.type:
+            self._message(row)
+        elif row.patch and row.patch.remove_ids and self.state.held:
+            self._compacted(self.state.held)
+        elif row.set and row.set.messages is not None:
+            self._replaced(row.set.messages)
+        elif row.set and row.set.last_updated:
+            self._release()
+        self._feed_all(row.messages or [])
+
+    def flush(self, final: bool) -> None:
+        held = self.state.held
+        if final and held and not held.copies:
+            self.events += held.prompts
+
+    def _feed_all(self, messages: list[Raw]) -> None:
+        damaged: list[str] = []
+        for number, message in enumerate(messages, 1):
+            try:
+                self.feed(message)
+            except msgspec.ValidationError as error:
+                damaged.append(f"message {number}: {error}")
+        if damaged:
+            raise Damaged("; ".join(damaged[:3]))
+
+    def _start(self, row: Row) -> None:
+        state, folder = self.state, self.path.parent
+        state.own = row.session_id or self.path.stem
+        nested = row.kind == "subagent" and folder.parent.name == "chats"
+        state.session = folder.name if nested else state.own
+        state.started = state.time = seconds(row.start_time or row.timestamp, 0)
+        info = SessionInfo(session=state.session, id=state.session, time=state.time, agent=GEMINI)
+        info.origin = "transcript"
+        if not nested:
+            info.path, info.cwd = str(self.path), _project_root(folder.parent)
+        self.events.append(info)
+
+    def _message(self, row: Row) -> None:
+        state = self.state
+        state.time = seconds(row.timestamp, state.time)
+        if row.type == "gemini" and (row.tokens or row.model or isinstance(row.content, str)):
+            self._release()
+            self._reply(row)
+        elif row.type in ("user", "gemini"):
+            self._hold(row)
+        elif text_of(row.content).startswith("Agent execution blocked"):
+            state.blocked = True
+
+    def _hold(self, row: Row) -> None:
+        state = self.state
+        held = state.held = state.held or Held(first=row.id or "", time=state.time)
+        held.copies = held.copies or row.type == "gemini"
+        typed = False
+        for part in parts(row.content):
+            slot, size = self._measure(part, row)
+            held.sizes[slot] += size
+            typed = typed or slot == USER
+        held.first_size = held.first_size or held.sizes[USER]
+        if typed and state.own == state.session and not held.copies and self._is_prompt(row):
+            id = row.id or digest(state.own, str(state.time))
+            held.prompts.append(Prompt(session=state.session, id=id, time=state.time, claim=state.started))
+
+    def _measure(self, part: Part, row: Row) -> tuple[int, int]:
+        if response := part.function_response:
+            size = 0 if response.id in self.state.settled else len(response.response) // CHARS_PER_TOKEN
+            return SLOT[tools.classify(response.name)[1]], size
+        if row.type == "gemini":
+            return AGENT, estimate_tokens(part.text or "") + len(part.function_call) // CHARS_PER_TOKEN
+        if part.text is None:
+            return USER, IMAGE_TOKENS
+        return REMINDER if part.text.startswith(_INJECTED) else USER, estimate_tokens(part.text)
+
+    def _is_prompt(self, row: Row) -> bool:
+        """A hook that sends the agent back is logged as a user's message, shown as the prompt before it."""
+        state, sent = self.state, text_of(row.content)
+        shown = text_of(row.display_content) or sent
+        repeated = digest(shown) == state.shown and not sent.startswith(shown) and not shown.startswith("/")
+        blocked, state.blocked, state.shown = state.blocked, False, digest(shown)
+        return not (blocked or repeated or _NOT_PROMPTS.match(sent))
+
+    def _release(self) -> None:
+        state, held = self.state, self.state.held
+        if held is None:
+            return
+        state.held = None
+        state.context.sizes = [a + b for a, b in zip(state.context.sizes, held.sizes, strict=True)]
+        if held.prompts and not held.copies:
+            self.events += held.prompts
+            state.context.prompted = True
+
+    def _replaced(self, messages: list[Raw]) -> None:
+        """Some versions log the whole history again when it changes. It was compacted if it starts anew."""
+        self._release()
+        for message in messages:
+            row = decode(ROW, message)
+            if row.type in ("user", "gemini") and seconds(row.timestamp, 0) > self.state.time:
+                self._hold(row)
+        held = self.state.held
+        if held and held.copies and self.state.call:
+            held.time = max(seconds(decode(ROW, message).timestamp, 0) for message in messages)
+            self._compacted(held)
+
+    def _compacted(self, held: Held) -> None:
+        state = self.state
+        if state.own == state.session:
+            before = state.call.input_tokens if state.call else None
+            id, claim = f"{held.first}/compaction", state.started
+            self.events.append(
+                Compaction(session=state.session, id=id, time=held.time, claim=claim, before=before)
+            )
+        held.sizes[USER] -= held.first_size
+        held.sizes[NOTES] += held.first_size  # The summary stands first, as a user's message.
+        state.context.compact()
+        state.context.sizes, state.held, state.call, state.said = held.sizes, None, None, 0
+
+    def _reply(self, row: Row) -> None:
+        state, id = self.state, row.id or digest(self.state.own, str(self.state.time))
+        call = state.call if state.call and state.call.id == id else self._open(row, id)
+        text = text_of(row.content)
+        call = state.call = msgspec.structs.replace(call, model=row.model, depth=None, repetition=None)
+        call.stop, call.claims_tests_pass = "tool" if row.tool_calls else "end", claims_tests_pass(text)
+        thoughts = "\n".join(f"{t.subject or ''}\n{t.description or ''}" for t in row.thoughts or ())
+        reasoning.add_text(call, thoughts, "summary")
+        if tokens := row.tokens:
+            call.input_tokens = None if tokens.input is None else tokens.input + (tokens.tool or 0)
+            call.output_tokens = None if tokens.output is None else tokens.output + (tokens.thoughts or 0)
+            call.cache_read_tokens = tokens.cached
+            call.sources = call.sources or state.context.fit(call.input_tokens)
+            reasoning.set_count(call, tokens.thoughts, bool(thoughts))
+        # Older versions log a reply's tool calls as a message of their own, with no counts.
+        if row.tokens or text or not row.tool_calls:
+            self.events.append(call)
+        state.said = estimate_tokens(text)
+        for number, tool in enumerate(row.tool_calls or ()):
+            state.said += len(tool.args) // CHARS_PER_TOKEN
+            self._tool(tool, call, number)
+
+    def _open(self, row: Row, id: str) -> Call:
+        state, context = self.state, self.state.context
+        context.sizes[AGENT] += state.said
+        context.sizes[THINKING] += (state.call.reasoning_tokens or 0) if state.call else 0
+        thread = "" if state.own == state.session else state.own
+        kind = "reply" if context.prompted else "step"
+        context.prompted, state.settled = False, []
+        if not thread and (row.tokens or not row.tool_calls):
+            counted = row.tokens is not None and None not in (row.tokens.input, row.tokens.output)
+            self.events += state.fields.note("tokens", counted, True, state.session, None, state.time)
+            if row.tokens:
+                present = row.tokens.thoughts is not None
+                self.events += state.fields.note(
+                    "tokens.thoughts", present, True, state.session, None, state.time
+                )
+        call = Call(session=state.session, id=id, time=state.time, claim=state.started, kind=kind)
+        call.provider, call.thread = "gcp.gemini", thread
+        return call
+
+    def _tool(self, tool: ToolCall, call: Call, number: int) -> None:
+        state, result = self.state, bytes(tool.result)
+        request = tools.request(tool.name, decode(ARGUMENTS, tool.args) if tool.args else None)
+        status = _STATUSES.get(tool.status, "pending")
+        if status == "ok" and request.effects.steps and (codes := _EXIT_CODE.findall(result[-2000:])):
+            status = "ok" if codes[-1] == b"0" else "failed"
+        elif status == "failed" and request.effects.steps:
+            status = "denied"  # A command that ran is a `success`, whatever its exit code.
+        waiting = Waiting(request, call.session, f"{call.id}/{tool.id}", call.time + (number + 1) * 1e-6)
+        waiting.thread, waiting.claim = call.thread, call.claim
+        output = (
+            result[-2000:].decode("utf-8", "replace").replace("\\n", "\n") if request.needs_output else ""
+        )
+        self.events.append(waiting.use(status, output, b"Successfully created" in result[:400]))
+        if status != "pending" and tool.id not in state.settled:
+            state.settled.append(tool.id)
+            state.context.add(request.source, len(result) // CHARS_PER_TOKEN)
+
+
+def _project_root(folder: Path) -> str | None:
+    try:
+        return read_text(folder / ".project_root", 4096).strip() or None
+    except InputError:
+        return None

@@ -1,0 +1,156 @@
+"""Reads OpenCode's sessions. Rows change in place, so each session's unfinished end is read again."""
+
+import sqlite3
+from collections.abc import Iterator
+from copy import deepcopy
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec.json import Decoder
+
+from ...core.records import Batch, Event, SessionInfo, Skipped
+from ...core.settings import limits
+from ..decoding import Damaged, decode, too_deep
+from ..transcript import OPENCODE
+from .log_format import MESSAGE, PART, Message, Part
+from .messages import Messages, Progress
+from .storage import MessageRow, SessionRow, Storage, open_storage
+
+T = TypeVar("T")
+_CURSOR = msgspec.msgpack.Decoder(dict[str, Progress])
+_BATCH_EVENTS = 5000
+
+
+def read_sessions(path: Path, cursor: bytes, only: str | None = None) -> Iterator[Batch]:
+    """`only` limits the reading to one session and its sub-agents."""
+    try:
+        known = _CURSOR.decode(cursor)
+    except msgspec.DecodeError:
+        known = {}
+    try:
+        with open_storage(path, limits().line_bytes) as storage:
+            yield from _Reader(path, storage, known).batches(only)
+    except sqlite3.Error as error:
+        yield Batch([], [Skipped(str(path), None, f"not a readable OpenCode database: {error}")], cursor)
+
+
+class _Reader:
+    def __init__(self, path: Path, storage: Storage, known: dict[str, Progress]) -> None:
+        self.path, self.storage, self.limits = path, storage, limits()
+        self.sessions = {session.id: session for session in storage.sessions()}
+        self.known = {id: progress for id, progress in known.items() if id in self.sessions}
+        self.events: list[Event] = []
+        self.skipped: list[Skipped] = []
+
+    def batches(self, only: str | None) -> Iterator[Batch]:
+        for session in sorted(self.sessions.values(), key=lambda session: -session.updated):
+            root = self._root(session)
+            if only not in (None, root):
+                continue
+            progress = self.known.setdefault(session.id, Progress())
+            if progress.seen != (session.updated, session.messages):
+                for _ in self._session(session, root, progress):
+                    if len(self.events) >= _BATCH_EVENTS:
+                        yield self._batch()
+        yield self._batch()
+
+    def _batch(self) -> Batch:
+        batch = Batch(self.events, self.skipped, msgspec.msgpack.encode(self.known))
+        self.events, self.skipped = [], []
+        return batch
+
+    def _root(self, session: SessionRow) -> str:
+        for _ in self.sessions:
+            if session.parent not in self.sessions:
+                break
+            session = self.sessions[session.parent or ""]
+        return session.parent or session.id
+
+    def _session(self, session: SessionRow, root: str, progress: Progress) -> Iterator[None]:
+        """Reads what is new, pausing after each message."""
+        parent, copied = (
+            self._originals(session) if progress.after[0] < session.created else (None, set[int]())
+        )
+        if not progress.after[1]:
+            self.events.append(self._info(session, root, parent))
+        settled, unsettled = Messages(session, root, progress), None
+        progress.seen = None
+        rows = self.storage.messages(session.id, progress.after)
+        for row, following in pairwise(chain(rows, [None])):
+            assert row
+            message = self._decode(MESSAGE, row.data, row) or Message()
+            parts = [part for data in self.storage.parts(row.id) if (part := self._decode(PART, data, row))]
+            if unsettled is None and not self._is_settled(session, row, message, parts, following):
+                unsettled = Messages(session, root, deepcopy(progress))
+            events = (unsettled or settled).read(row, message, parts)
+            if row.created not in copied:
+                self.events += events
+            if unsettled is None:
+                progress.after = row.created, row.id
+            yield
+        if unsettled is None:
+            progress.seen = session.updated, session.messages
+
+    def _is_settled(
+        self,
+        session: SessionRow,
+        row: MessageRow,
+        message: Message,
+        parts: list[Part],
+        following: MessageRow | None,
+    ) -> bool:
+        if message.role != "assistant":
+            return following is not None
+        if message.time.completed and not any(
+            p.state and p.state.status in ("pending", "running") for p in parts
+        ):
+            return True
+        # A prompt may be queued behind a reply in progress; a further reply means that it was cut off.
+        later = self.storage.messages(session.id, (row.created, row.id)) if following else ()
+        return any(b'"assistant"' in other.data for other in later)
+
+    def _info(self, session: SessionRow, root: str, parent: str | None) -> SessionInfo:
+        # A migrated session is in both stores, and the database is the one that OpenCode still uses.
+        time = session.created / 1000 - (0.001 if self.path.is_dir() else 0)
+        info = SessionInfo(session=root, id=root, time=time, agent=OPENCODE, origin="transcript")
+        if root == session.id:
+            info.cwd, info.version, info.forked_from = session.directory, session.version, parent
+            info.path = str(self.path)
+        return info
+
+    def _originals(self, session: SessionRow) -> tuple[str | None, set[int]]:
+        """A fork's parent, and the times of the messages that are counted there.
+
+        A fork copies messages under new ids with their old times, which are before its own creation.
+        """
+        start = self._start(session)
+        if start is None or start >= session.created:
+            return None, set()
+        parent, times = None, set[int]()
+        for other in sorted(self.sessions.values(), key=lambda other: other.created):
+            if (
+                other.created < session.created
+                and other.directory == session.directory
+                and self._start(other) == start
+            ):
+                parent = parent or other.id
+                times.update(
+                    row.created for row in self.storage.messages(other.id) if row.created < session.created
+                )
+        return parent, times
+
+    def _start(self, session: SessionRow) -> int | None:
+        return next((row.created for row in self.storage.messages(session.id)), None)
+
+    def _decode(self, decoder: Decoder[T], data: bytes, row: MessageRow) -> T | None:
+        try:
+            if not data:
+                raise Damaged(f"empty, or longer than the limit of {self.limits.line_bytes:,} bytes")
+            if too_deep(data, self.limits.json_depth):
+                raise Damaged(f"nested deeper than the limit of {self.limits.json_depth} (limits.json_depth)")
+            return decode(decoder, data)
+        except (Damaged, msgspec.ValidationError) as error:
+            self.skipped.append(Skipped(str(self.path), None, f"message {row.id}: {error}"))
+            return None
