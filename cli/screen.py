@@ -21,7 +21,7 @@ def show_screen(monitor: Monitor, args: argparse.Namespace, session: str | None 
     app = MonitorApp(monitor, settings, session)
     # Ending through the app restores the terminal, and stops forks that are still spending.
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: app.exit())
+        signal.signal(number, lambda _number, _frame: app.exit())
     # Keys are answered while the collector's threads parse, and collections skip what start-up made.
     sys.setswitchinterval(0.001)
     gc.freeze()

@@ -70,13 +70,13 @@ def _probe_finding(session: Session, result: ProbeResult, current: bool) -> Find
         kind="drift",
         severity=severity,
         statement=statement + (" (simulated)" if result.simulated else ""),
-        evidence=tuple(_probe_evidence(result)),
+        evidence=tuple(probe_evidence(result)),
         samples=length.samples,
         next_step=next_step,
     )
 
 
-def _probe_evidence(result: ProbeResult) -> list[str]:
+def probe_evidence(result: ProbeResult) -> list[str]:
     lines: list[str] = []
     for label, part in (
         ("Against the clean baseline", result.length),

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 from msgspec import Meta, Struct
 
@@ -63,4 +63,11 @@ def thresholds() -> Thresholds:
 
 @lru_cache(maxsize=2)
 def _tables(path: Path, _modified: int, _size: int) -> dict[str, Any]:
-    return {name.lower(): table for name, table in read_toml(path).items()}
+    return {name.lower(): _lower_keys(table) for name, table in read_toml(path).items()}
+
+
+def _lower_keys(table: Any) -> Any:
+    """One level only: keys further down may be the user's own names."""
+    if not isinstance(table, dict):
+        return table
+    return {key.lower(): value for key, value in cast(dict[str, Any], table).items()}

@@ -53,10 +53,10 @@ def _falling(session: Session) -> Iterator[Finding]:
     if trend.by_context:
         where, sides = "in larger contexts", ("Smaller", "Larger")
     else:
-        where, sides = f"since turn {session.turn_at(trend.later[0].time)}", ("Before", "Since")
+        where, sides = f"since about turn {session.turn_at(trend.later[0].time)}", ("Before", "Since")
     evidence = [f"{sides[0]}: {_describe(trend.earlier)}", f"{sides[1]}: {_describe(trend.later)}"]
-    evidence.append("Replies are compared with replies, steps with steps. Easier work looks the same.")
-    statement = f"Reasoning is down about {1 - trend.ratio:.0%} {where}"
+    evidence.append("Like calls are compared with like, but easier work would look the same.")
+    statement = f"Reasoning is down ~{1 - trend.ratio:.0%} {where}"
     yield _finding(session, "falling", statement, evidence, len(trend.earlier + trend.later), PROBE_NEXT)
 
 
@@ -65,7 +65,7 @@ def _describe(calls: list[Call]) -> str:
     sizes = [call.input_tokens for call in calls if call.input_tokens]
     return (
         f"median {mark}{short_count(median(call.reasoning_tokens or 0 for call in calls))} tokens over "
-        f"{plural(len(calls), 'call')}, at a median context of {short_count(median(sizes) if sizes else None)}"
+        f"{plural(len(calls), 'call')}, at a context of {short_count(median(sizes) if sizes else None)}"
     )
 
 

@@ -17,6 +17,8 @@ READING_JOBS = {
 }
 ALL_JOBS = READING_JOBS | {
     "retention": "retention:RetentionJob",
+    "receiver": "otlp:ReceiverJob",
+    "export": "otlp:ExportJob",
 }
 _importing = threading.Lock()
 

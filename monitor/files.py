@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from ..agents import catalog
 from ..agents.transcript import file_stamp
@@ -20,7 +21,8 @@ _NEVER_SESSIONS = {".git", "node_modules", ".venv", "__pycache__"}
 _UNRECOGNISED = "not a transcript of a known agent, an OTLP file or a conversation"
 
 
-class Input(NamedTuple):
+@dataclass(frozen=True)
+class Input:
     path: Path
     kind: Literal["transcript", "otlp", "conversation"]
     stamp: Callable[[], str]  # changes when the file has
@@ -125,7 +127,9 @@ class _OtlpFiles:
 
         if not is_otlp(path):
             return None
-        return Input(path, "otlp", partial(file_stamp, path), lambda *_: read_file(path, self._ingest))
+        return Input(
+            path, "otlp", partial(file_stamp, path), lambda _cursor, _final: read_file(path, self._ingest)
+        )
 
 
 def _conversation(path: Path) -> Input | None:

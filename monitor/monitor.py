@@ -15,7 +15,7 @@ from .intents import READ_ONLY
 from .jobs import JobContext
 from .rows import CollectorStatus, Row, RowFeed, collector_status
 from .snapshot import Snapshot, entry
-from .targets import Target, find_session, stored_target
+from .targets import Target, find_session, session_of_trace, stored_target
 
 if TYPE_CHECKING:
     from .detail import Detail
@@ -116,7 +116,7 @@ class Monitor:
 
     def find(self, name: str) -> str:
         """The session with this id, id prefix or trace id."""
-        holder = next((s for s in self.stores if s.session_ids(name) or s.session_of_trace(name)), None)
+        holder = next((s for s in self.stores if s.session_ids(name) or session_of_trace(s, name)), None)
         return find_session(holder or self.stores[0], name)
 
     def target(self, session_id: str) -> Target:

@@ -50,7 +50,7 @@ def entry(row: Row, presence: Presence | None, now: float) -> Entry:
 
 def arrange(snapshot: Snapshot, order: Order, words: str = "", only_attention: bool = False) -> list[Entry]:
     """The entries that match every word, running sessions first unless sorted otherwise."""
-    wanted = words.lower().split()
+    wanted = words.lower().replace("-", "").split()
     entries = [
         item
         for item in snapshot.entries.values()
@@ -71,12 +71,13 @@ def _matches(item: Entry, words: list[str]) -> bool:
     row = item.row
     activity = f"running {item.presence.status}" if item.presence else "ended"
     fields = (row.id, row.cwd, row.agent, row.model, row.state, row.build, row.trace_id, activity)
-    text = " ".join(field for field in fields if field).lower()
+    # Without dashes, because an exported session's trace id is its own id written that way.
+    text = " ".join(field for field in fields if field).lower().replace("-", "")
     return all(word in text for word in words)
 
 
 _SORT_KEYS: dict[Order, Callable[[Entry], float | str]] = {
     "attention": lambda e: -e.urgency,
     "context": lambda e: -(e.row.context_tokens or -1),
-    "project": lambda e: (e.row.project or e.row.agent or "").lower(),
+    "project": lambda e: (e.row.project or e.row.agent or e.row.id).lower(),
 }

@@ -98,10 +98,18 @@ def find_session(store: Store, prefix: str) -> str:
     if len(matches) > 1:
         shown = ", ".join(matches[:4]) + (", …" if len(matches) > 4 else "")
         raise InputError(f"{prefix!r} starts {len(matches)} session ids: {shown}")
-    found = matches[0] if matches else store.session_of_trace(prefix)
+    found = matches[0] if matches else session_of_trace(store, prefix)
     if found is None:
         raise InputError(f"no file or session {prefix!r}; `driftscope sessions` lists them")
     return found
+
+
+def session_of_trace(store: Store, wanted: str) -> str | None:
+    """By the trace that a call arrived in, or the one that the session is exported as."""
+    from ..otel.export.spans import trace_id
+
+    exported = (id for id in store.session_ids() if trace_id(id) == wanted.lower())
+    return store.session_of_trace(wanted) or next(exported, None)
 
 
 def _file_target(path: Path, endpoint: Endpoint) -> Target:

@@ -48,6 +48,8 @@ class MonitorScreen(Screen[None]):
         self.show()
 
     def show(self) -> None:
+        if not self.query("#keys"):  # Not built yet, or already taken down.
+            return
         snapshot = self.desk.snapshot
         self.show_body(snapshot)
         self.drawn("headline").show(lambda width, _: bars.headline(snapshot, width))

@@ -105,8 +105,8 @@ def _spark_cells(points: Sequence[SparkPoint], size: int) -> list[tuple[str, str
     cells: list[tuple[str, str]] = []
     for start in range(0, len(points), size):
         group = points[start : start + size]
-        if markers := [point.marker for point in group if point.marker]:
-            cells.append(MARKERS[markers[-1]])
+        markers = [MARKERS[point.marker] for point in group if point.marker]
+        cells += markers[-1:]
         if known := [point.ratio for point in group if point.ratio is not None]:
             ratio = sum(known) / len(known)
             block = BLOCKS[min(max(round(ratio * 6) - 1, 0), 7)]

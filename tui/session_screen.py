@@ -74,7 +74,7 @@ class SessionScreen(MonitorScreen):
 
     def __init__(self, desk: Desk, session_id: str) -> None:
         super().__init__(desk)
-        self._id, self._tab = session_id, _NAMES[0]
+        self._session_id, self._tab = session_id, _NAMES[0]
         self._turn: int | None = None  # None follows the session
         self._last_turn = 0
         self._loaded: tuple[Row | None, int | None] | None = None
@@ -101,7 +101,7 @@ class SessionScreen(MonitorScreen):
         wanted = (self._listed(), self._turn)
         if wanted != self._loaded and (self._worker is None or self._worker.is_finished):
             self._loaded = wanted
-            load = partial(self.desk.monitor.detail, self._id, self._turn)
+            load = partial(self.desk.monitor.detail, self._session_id, self._turn)
             self._worker = self.run_worker(load, thread=True, exit_on_error=False)
         self.drawn("facts").show(self._facts)
 
@@ -129,7 +129,7 @@ class SessionScreen(MonitorScreen):
         self.show()
 
     def _listed(self) -> Row | None:
-        entry = self.desk.snapshot.entries.get(self._id)
+        entry = self.desk.snapshot.entries.get(self._session_id)
         return entry.row if entry else None
 
     def _show_tab(self) -> None:

@@ -36,6 +36,10 @@ def run(args: argparse.Namespace) -> int:
         from . import sessions
 
         return sessions.run(args)
+    if args.otlp_grpc or args.otlp_http:
+        from ...monitor.otlp import listening
+
+        listening(args.otlp_grpc, args.otlp_http)  # Refuses a bad address before the screen hides it.
     from ...monitor.monitor import Monitor
     from ..screen import show_screen
 

@@ -1,10 +1,14 @@
 """`driftscope serve`: the engine without a screen."""
 
 import argparse
+import json
+import os
 import signal
 import threading
+from contextlib import suppress
 
 from ...core.errors import Exit
+from ...core.paths import runtime_path
 from ...core.store import Store
 from ...monitor.collector import Collector
 from ...monitor.jobs import JobContext
@@ -17,9 +21,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ...monitor.otlp import listening
+
+    listening(args.otlp_grpc, args.otlp_http)  # Refuses a bad address now, rather than in a job.
     ended = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: ended.set())
+        signal.signal(number, lambda _number, _frame: ended.set())
     with Store.open() as store:
         collector = Collector(JobContext(store, otlp_grpc=args.otlp_grpc, otlp_http=args.otlp_http))
         collector.start()
@@ -42,4 +49,8 @@ def _standing(collector: Collector) -> set[str]:
     lines = {f"{name}: {problem}" for name, problem in dict(context.problems).items()}
     if collector.collecting.is_set():
         lines.add(f"Collecting into {context.store.database.path}")
+        with suppress(OSError, ValueError):
+            bound = json.loads((runtime_path() / "listeners.json").read_bytes())
+            own = [name for name in ("grpc", "http") if name in bound and bound["pid"] == os.getpid()]
+            lines.update(f"Taking OTLP over {name} at {bound[name]}" for name in own)
     return lines

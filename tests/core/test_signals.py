@@ -1,0 +1,94 @@
+import math
+import random
+
+import pytest
+
+from bench.passive_signals import MIXES, ever_suspect, simulate, suspect
+from driftscope.core.findings import session_findings
+from driftscope.core.records import Compaction, Measurement, ToolUse
+from driftscope.core.signals import passive_findings
+from tests.events import call, probed, prompt, session_of, turns
+
+
+def noisy(typical, count, seed=1, sd=0.35):
+    rng = random.Random(seed)
+    return [round(typical * math.exp(rng.gauss(0, sd))) for _ in range(count)]
+
+
+def kinds(events):
+    return {f.kind for f in passive_findings(session_of(events)) if f.severity == "suspect"}
+
+
+@pytest.mark.parametrize("mix", list(MIXES.values())[:2])
+def test_error_rates_on_simulated_sessions(mix):
+    assert sum(ever_suspect(simulate(seed, *mix), every=10) for seed in range(100)) <= 5
+    assert sum(suspect(simulate(seed, *mix, late_ratio=0.5)) for seed in range(100)) >= 70
+
+
+def test_a_fall_is_suspect_with_its_turn_and_sample_size():
+    (found,) = passive_findings(session_of(turns(noisy(800, 30) + noisy(300, 30, 2))))
+    assert (found.severity, found.samples) == ("suspect", 60)
+    assert abs(int(found.statement.rpartition("turn ")[2]) - 31) <= 1
+
+
+def test_more_tool_steps_late_in_a_session_are_no_fall():
+    events = turns(noisy(800, 40))
+    for n, length in enumerate(noisy(100, 120, 2)):
+        events += [prompt(41 + n), call(41 + n, reasoning=noisy(800, 1, n)[0])] if n % 4 == 0 else []
+        events.append(call(1000 + n, reasoning=length, kind="step", time=41.1 + n))
+    assert kinds(events) == set()
+
+
+@pytest.mark.parametrize("change", [{"model": "other"}, {"effort": "low"}])
+def test_a_new_model_or_effort_is_no_alert(change):
+    events = turns(noisy(800, 40))
+    for n, length in enumerate(noisy(200, 40, 2), 41):
+        events += [prompt(n), call(n, reasoning=length, **change)]
+    assert kinds(events) == set()
+
+
+def test_a_compaction_that_restores_reasoning_clears_the_signal():
+    fallen = turns(noisy(800, 30) + noisy(250, 40, 2))
+    after = [Compaction(session="s", id="k", time=70.2)]
+    for n, length in enumerate(noisy(800, 10, 3), 71):
+        after += [prompt(n), call(n, reasoning=length, input_tokens=1000)]
+    assert kinds(fallen) == {"falling"}
+    assert kinds(fallen + after) == set()
+
+
+def test_counts_piling_up():
+    lengths = [516 if n % 5 == 0 else length for n, length in enumerate(noisy(700, 60, sd=0.9))]
+    (found,) = passive_findings(session_of(turns(lengths)))
+    assert "exactly 516" in found.statement
+    assert kinds(turns(lengths, basis="estimated")) == set()
+    assert kinds(turns(noisy(300, 200, sd=0.02))) == set()
+
+
+def test_one_looping_call_is_noted_and_two_are_suspect():
+    looping = {"visibility": "full", "repetition": 0.8}
+    assert kinds(turns([500], **looping)) == set()
+    assert kinds(turns([500, 600], **looping)) == {"looping"}
+
+
+@pytest.mark.parametrize(("late_reads", "expected"), [((0, 1, 0), {"reading_less"}), ((3, 5, 4), set())])
+def test_edits_with_less_reading(late_reads, expected):
+    uses = []
+    for reads in (3, 5, 4) * 6 + late_reads * 6:
+        uses += [{"kind": "read"}] * reads + [{"kind": "edit", "edited": ("a.py",)}]
+    events = [ToolUse(session="s", id=str(n), time=n, status="ok", **use) for n, use in enumerate(uses)]
+    assert kinds(events) == expected
+
+
+def test_only_growth_makes_drift_critical_and_a_compaction_outdates_it():
+    def severity(*events):
+        return session_findings(session_of([*turns([300]), *events]))[0].severity
+
+    assert severity(probed(5, "drift", 0.5)) == "critical"
+    assert severity(probed(5, "drift", 0.75)) == "warning"
+    assert severity(probed(5, "drift", 0.5, growth=Measurement(verdict="steady", ratio=1.0))) == "warning"
+    assert severity(probed(5, "drift", 0.5), Compaction(session="s", id="k", time=6)) == "info"
+
+
+def test_an_unconfirmed_drop_says_so():
+    (found,) = session_findings(session_of([probed(5, "inconclusive", 0.76)]))
+    assert "down 24%, unconfirmed, 10 probes" in found.statement

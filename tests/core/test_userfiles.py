@@ -1,0 +1,71 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftscope.core.errors import InputError
+from driftscope.core.settings import thresholds
+from driftscope.core.text import printable, short_count
+from driftscope.core.userfiles import read_text, write_atomic
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
+    (tmp_path / "file").write_bytes(f"name = 'café'{newline}".encode(encoding))
+    assert read_text(tmp_path / "file") == "name = 'café'\n"
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "file").write_text("x" * 11)
+    with pytest.raises(InputError, match="larger than the limit"):
+        read_text(tmp_path / "file", max_bytes=10)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[thresholds]\n\ndrift = 20", r"config.toml:3: thresholds.drift: Expected `float` < 1"),
+        ("[limits]\n[thresholds]\ndrfit = 0.2", r"config.toml:3: .*unknown field `drfit`"),
+        ("[thresholds]\ndrift = 0,2", r"config.toml:2: not valid TOML"),
+    ],
+)
+def test_a_bad_setting_names_file_line_and_cause(configure, text, message):
+    configure(text)
+    with pytest.raises(InputError, match=message):
+        thresholds()
+
+
+def test_settings_are_read_in_any_letter_case(configure):
+    configure("[Thresholds]\nDrift = 0.25")
+    assert thresholds().drift == 0.25
+
+
+def test_an_atomic_write_keeps_links_and_permissions(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.write_text("old")
+    real.chmod(0o640)
+    link.symlink_to(real)
+    write_atomic(link, b"new")
+    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (True, "new", 0o640)
+
+
+@given(st.text(st.characters(exclude_categories=()) | st.sampled_from("\x1b[]\x07\x9b")))
+def test_printable_text_holds_no_control_character(text):
+    assert not [c for c in printable(text) if unicodedata.category(c) in ("Cc", "Cs") and c not in "\n\t"]
+
+
+def test_escape_sequences_go_whole():
+    assert printable("a\x1b[31mb\x1b]0;title\x07c") == "abc"
+
+
+def test_short_counts():
+    assert list(map(short_count, (None, 0, 999, 1234, 9_960, 999_999))) == [
+        "?",
+        "0",
+        "999",
+        "1.2k",
+        "10k",
+        "1.0M",
+    ]
