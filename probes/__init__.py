@@ -1,0 +1,1 @@
+"""Probe sets, the statistics of drift, and the runner that asks a Subject."""

@@ -1,0 +1,147 @@
+"""What calls will cost, what they did cost, and the caps on both."""
+
+import threading
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from ..core.subject import Profile
+from ..core.text import plural, short_count
+
+QUESTION_TOKENS = 300
+TYPICAL_OUTPUT = 2000
+StopKind = Literal["cap", "quota", "cancelled", "declined", "unavailable", "unusable"]
+
+
+class Caps(NamedTuple):
+    calls: int
+    dollars: float
+
+
+class Stop(NamedTuple):
+    kind: StopKind
+    reason: str
+
+
+class Usage(NamedTuple):
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Spent(Struct):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    dollars: float | None = None  # at list price, for the calls whose price is known
+
+    def __str__(self) -> str:
+        money = "price unknown" if self.dollars is None else f"about ${self.dollars:.2f}"
+        tokens = f"{short_count(self.input_tokens)} tokens in, {short_count(self.output_tokens)} out"
+        return f"{plural(self.calls, 'call')}, {tokens}, {money}"
+
+
+def price(model: str | None, usage: Usage) -> float | None:
+    """Dollars at the maker's list price, from the table bundled with genai-prices."""
+    if not model:
+        return None
+    import genai_prices
+
+    read = min(usage.cache_read, usage.input)
+    counts = genai_prices.Usage(
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=read,
+        cache_write_tokens=min(usage.cache_write, usage.input - read),
+    )
+    try:
+        return float(genai_prices.calc_price(counts, model.rpartition("/")[2].partition("[")[0]).total_price)
+    except (LookupError, ValueError):
+        return None
+
+
+class Meter:
+    """Counts calls against the caps. Money is held before each call, since several run at once."""
+
+    def __init__(self, caps: Caps) -> None:
+        self.caps = caps
+        self.spent = Spent()
+        self.stopped: Stop | None = None
+        self._held = 0.0
+        self._lock = threading.RLock()
+
+    def stop(self, kind: StopKind, reason: str) -> None:
+        with self._lock:
+            self.stopped = self.stopped or Stop(kind, reason)
+
+    def reserve(self, dollars: float) -> bool:
+        """Claims one call that should cost this much, or stops the run."""
+        with self._lock:
+            if self.spent.calls >= self.caps.calls:
+                self.stop("cap", f"reached the cap of {plural(self.caps.calls, 'call')}")
+            elif (self.spent.dollars or 0) + self._held + dollars > self.caps.dollars:
+                self.stop("cap", f"the next call would pass the cap of ${self.caps.dollars:.2f}")
+            if self.stopped:
+                return False
+            self.spent.calls += 1
+            self._held += dollars
+            return True
+
+    def settle(self, reserved: float, usage: Usage, dollars: float | None) -> None:
+        with self._lock:
+            self._held -= reserved
+            self.spent.input_tokens += usage.input
+            self.spent.output_tokens += usage.output
+            if dollars is not None:
+                self.spent.dollars = (self.spent.dollars or 0) + dollars
+
+
+class Estimate(Struct, frozen=True, kw_only=True):
+    """What to tell the user before anything is spent."""
+
+    profile: Profile
+    caps: Caps
+    in_context_calls: int
+    clean_calls: int
+    output_tokens: int = TYPICAL_OUTPUT  # of one call
+    uncached_calls: int = 1  # those in context whose prefix no earlier call shares
+
+    def dollars(self, cached: bool = True) -> float | None:
+        context, fixed = self._sizes()
+        cold = min(self.uncached_calls, self.in_context_calls) if cached else self.in_context_calls
+        parts = (
+            (cold, Usage(context, self.output_tokens)),
+            (self.in_context_calls - cold, Usage(context, self.output_tokens, context - QUESTION_TOKENS)),
+            (self.clean_calls, Usage(fixed, self.output_tokens, (fixed - QUESTION_TOKENS) * cached)),
+        )
+        prices = [price(self.profile.model, usage) for _, usage in parts]
+        if None in prices:
+            return None
+        return sum(calls * (each or 0) for (calls, _), each in zip(parts, prices, strict=True))
+
+    def lines(self) -> tuple[str, ...]:
+        profile, (context, fixed) = self.profile, self._sizes()
+        calls = self.in_context_calls + self.clean_calls
+        read = self.in_context_calls * context + self.clean_calls * fixed
+        effort = f", effort {profile.effort}" if profile.effort else ""
+        size = f", context {short_count(profile.context_tokens)} tokens" if self.in_context_calls else ""
+        lines = [
+            f"Target: {profile.label}, model {profile.model or 'unknown'}{effort}{size}",
+            f"About {plural(calls, 'call')} ({self.in_context_calls} in context, {self.clean_calls} clean): "
+            f"~{short_count(read)} tokens in, ~{short_count(calls * self.output_tokens)} out",
+        ]
+        if (dollars := self.dollars()) is None:
+            lines.append(f"Cost: unknown, as this model has no list price. Stops at {self.caps.calls} calls.")
+        else:
+            lines.append(
+                f"Cost: ~${dollars:.2f} at list price, ~${self.dollars(False):.2f} with no prompt cache"
+            )
+            lines.append(f"Stops at {self.caps.calls} calls or ${self.caps.dollars:.2f}.")
+        if profile.subscription:
+            lines.append("On a subscription these calls use your plan's quota.")
+        return tuple(lines)
+
+    def _sizes(self) -> tuple[int, int]:
+        fixed = self.profile.fixed_tokens or 0
+        return (self.profile.context_tokens or fixed) + QUESTION_TOKENS, fixed + QUESTION_TOKENS

@@ -1,0 +1,1 @@
+"""Seeded generators of probes, one module for each domain."""

@@ -1,0 +1,87 @@
+"""A probe is a fixed problem with a known answer. A sample is one complete reply to it."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from ..core.depth import measure
+from ..core.records import Depth, Visibility
+from ..core.subject import Reply
+from ..core.text import estimate_tokens
+from .grading import is_correct
+
+INSTRUCTION = "Solve this without tools. End your reply with a line of the form `ANSWER: <your answer>`."
+_KEPT_CHARACTERS = 1500
+Discard = Literal["truncated", "refused", "tool_call", "compacted", "cached", "failed", "uncounted"]
+
+
+class Probe(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    domain: str
+    prompt: str
+    answer: str
+    difficulty: int | None = None  # of a generated one
+    trace: str = ""  # a worked solution
+    self_check: str = ""  # the check that it should provoke
+
+    @property
+    def question(self) -> str:
+        return f"{self.prompt}\n\n{INSTRUCTION}"
+
+
+class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    probe: str
+    tokens: int
+    correct: bool | None = None
+    depth: Depth | None = None  # only where the whole reasoning could be read
+    visibility: Visibility = "hidden"
+    estimated: bool = False
+    reasoning: str = ""  # its beginning, for the template-collapse check
+    input_tokens: int | None = None
+    model: str | None = None
+
+
+def sample_of(probe: Probe, reply: Reply) -> Sample | Discard:
+    """The reply as a measurement, or why it is none."""
+    if reply.status != "complete":
+        return reply.status
+    tokens = _reasoning_tokens(reply)
+    if tokens is None:
+        return "uncounted"
+    if not reply.text.strip() and not tokens:
+        return "failed"
+    readable = reply.visibility == "full" and bool(reply.reasoning)
+    # Some servers report a count and send a placeholder or an excerpt for the text.
+    whole = readable and estimate_tokens(reply.reasoning) * 8 >= tokens
+    return Sample(
+        probe=probe.id,
+        tokens=tokens,
+        correct=is_correct(reply.text, probe.answer),
+        depth=measure(reply.reasoning) if whole else None,
+        visibility="summary" if readable and not whole else reply.visibility,
+        estimated=reply.basis != "reported",
+        reasoning=reply.reasoning[:_KEPT_CHARACTERS].encode("utf-8", "replace").decode(),
+        input_tokens=reply.input_tokens,
+        model=reply.model,
+    )
+
+
+def lengths(samples: Iterable[Sample]) -> list[tuple[str, float]]:
+    return [(sample.probe, sample.tokens) for sample in samples]
+
+
+def accuracies(samples: Iterable[Sample]) -> list[tuple[str, float]]:
+    return [(sample.probe, float(sample.correct)) for sample in samples if sample.correct is not None]
+
+
+def _reasoning_tokens(reply: Reply) -> int | None:
+    """None unless the reply shows how much it thought. An absent count alone is not zero."""
+    if reply.reasoning and reply.visibility == "full" and not reply.reasoning_tokens:
+        return estimate_tokens(reply.reasoning)
+    if reply.reasoning_tokens is not None:
+        return None if reply.reasoning.strip() and not reply.reasoning_tokens else reply.reasoning_tokens
+    if reply.reasoning or reply.output_tokens is None:
+        return None
+    # No count and no text: it did not think only if its answer accounts for all of its output.
+    return 0 if reply.output_tokens <= 2.5 * estimate_tokens(reply.text) + 16 else None

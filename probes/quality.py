@@ -1,0 +1,56 @@
+"""What is reported beside length: accuracy, self-checks and depth."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..core.records import Depth
+from ..core.settings import Thresholds
+from .probe import Sample, accuracies
+from .stats.means import MeanChange, mean_change
+from .stats.scan import SHORTEST_STRETCH
+from .stats.shift import critical_value
+
+
+class Quality(NamedTuple):
+    accuracy: MeanChange | None
+    self_checks: MeanChange | None
+    depth: MeanChange | None
+    accuracy_fell: bool
+    self_checks_fell: bool
+
+
+def quality(
+    clean: Sequence[Sample], context: Sequence[Sample], limits: Thresholds, looks: int = 1
+) -> Quality:
+    accuracy = mean_change(accuracies(clean), accuracies(context))
+    checks = _proxy(clean, context, lambda depth: depth.self_checks)
+    # The two findings share the false-alarm rate.
+    z = critical_value(limits.false_alarm / 2, looks)
+
+    def fell(change: MeanChange | None, by: Callable[[MeanChange], float]) -> bool:
+        if change is None or change.samples < SHORTEST_STRETCH:
+            return False
+        return change.z <= -z and change.before - change.after >= by(change) - 1e-9
+
+    return Quality(
+        accuracy,
+        checks,
+        _proxy(clean, context, lambda depth: depth.total),
+        fell(accuracy, lambda _: limits.accuracy_margin),
+        fell(checks, lambda change: change.before * limits.drift),
+    )
+
+
+def pair(change: MeanChange | None) -> tuple[float, float] | None:
+    return None if change is None else (round(change.before, 3), round(change.after, 3))
+
+
+def _proxy(
+    clean: Sequence[Sample], context: Sequence[Sample], count: Callable[[Depth], int]
+) -> MeanChange | None:
+    """A reply with no thinking has a depth of zero, if the model's thinking can be read at all."""
+    before = [(s.probe, float(count(s.depth))) for s in clean if s.depth is not None]
+    after = [
+        (s.probe, float(count(s.depth or Depth()))) for s in context if s.depth is not None or not s.tokens
+    ]
+    return mean_change(before, after)

@@ -1,0 +1,187 @@
+"""Turns a run's samples into a stored ProbeResult and its findings."""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+from statistics import median
+
+from msgspec.structs import replace
+
+from ..core.findings import describe
+from ..core.records import Event, Finding, Measurement, ProbeResult, Severity
+from ..core.text import plural
+from . import horizon
+from .baseline import Baseline
+from .collapse import Collapse, check_collapse
+from .cost import Spent, Stop
+from .lab import Lab
+from .probe import Sample, lengths
+from .quality import pair, quality
+from .stats.verdict import ZERO_VARIANCE, has_zero_variance, ratios
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    baseline: Baseline  # as it was before the run
+    clean: list[Sample]  # what `length` is measured against
+    context: list[Sample]
+    controls: list[Sample]
+    control: Measurement | None  # this run's clean samples against a baseline from earlier
+    changed: bool  # The model no longer matches its baseline.
+    length: Measurement
+    onset: int
+    floor: Measurement | None
+    growth: Measurement | None
+    series: str
+    carried: int
+    looks: int
+
+
+@dataclass(frozen=True)
+class Report:
+    result: ProbeResult
+    spent: Spent
+    stopped: Stop | None
+    findings: list[Finding] = field(default_factory=list[Finding])
+    evidence: Evidence | None = None
+    collapse: Collapse | None = None
+
+
+def unmeasured(lab: Lab, baseline: Baseline) -> Report:
+    """No verdict for want of a baseline. It is not stored, so it hides no earlier one."""
+    result = replace(_result(lab, Measurement()), notes=(baseline.shortfall(), *lab.runner.notes()))
+    return Report(result, lab.runner.meter.spent, lab.runner.stopped)
+
+
+def publish(lab: Lab, evidence: Evidence) -> Report:
+    clean, context = evidence.clean, evidence.context[evidence.onset :]
+    length, mismatched = evidence.length, lab.match.mismatched
+    judged = quality(clean, context, lab.limits, evidence.looks)
+    drifted = length.verdict == "drift" and not mismatched
+    collapse = (
+        check_collapse(evidence.baseline.probes, evidence.baseline.samples, context) if drifted else None
+    )
+    result = replace(
+        _result(lab, replace(length, verdict="inconclusive") if mismatched else length),
+        clean_samples=len(clean),
+        floor=None if mismatched else evidence.floor,
+        growth=None if mismatched else evidence.growth,
+        median_tokens=median(sample.tokens for sample in context) if context else None,
+        depth=pair(judged.depth),
+        self_checks=pair(judged.self_checks),
+        accuracy=pair(judged.accuracy),
+        effective_context=_update_horizon(lab, evidence),
+        ratios=ratios(lengths(clean), lengths(evidence.context[evidence.carried :])),
+        notes=(*_notes(lab, evidence), *([collapse.summary] if collapse else ()), *lab.runner.notes()),
+    )
+    claims = {
+        "accuracy": _fell("Accuracy on probes", result.accuracy, ".0%") if judged.accuracy_fell else "",
+        "self_checks": _fell("Self-checks", result.self_checks, ".1f") if judged.self_checks_fell else "",
+        "model_change": _changed(evidence) if evidence.changed else "",
+        "template_collapse": collapse.summary if collapse and collapse.verdict == "collapse" else "",
+    }
+    findings = (
+        []
+        if mismatched
+        else [_finding(result, kind, "warning", text) for kind, text in claims.items() if text]
+    )
+    if len(evidence.context) > evidence.carried:
+        decided = result.length.verdict != "inconclusive"
+        cleared = _cleared(lab, result, [kind for kind, text in claims.items() if decided and not text])
+        events: list[Event] = [result, *findings, *cleared]
+        lab.store.add(events if lab.store.info(lab.session.id) else [lab.session.info, *events])
+    return Report(result, lab.runner.meter.spent, lab.runner.stopped, findings, evidence, collapse)
+
+
+_NEXT_STEPS = {
+    "accuracy": "Check recent work, and find the cause (d).",
+    "self_checks": "Find the cause (d), or add the prompt rules with `driftscope rules`.",
+    "model_change": "Make a new baseline with `driftscope baseline --fresh`, tell the provider, or route "
+    "elsewhere.",
+    "template_collapse": "Vary the prompts; compaction will not help. Diagnose (d) supplies some.",
+}
+
+
+def _result(lab: Lab, length: Measurement) -> ProbeResult:
+    return ProbeResult(
+        session=lab.session.id,
+        id=f"probe-{uuid.uuid4().hex}",
+        time=time.time(),
+        length=length,
+        model=lab.profile.model,
+        domain=lab.match.probe_set.domain,
+        context_tokens=lab.profile.context_tokens,
+    )
+
+
+def _finding(result: ProbeResult, kind: str, severity: Severity, statement: str) -> Finding:
+    return Finding(
+        session=result.session,
+        id=f"{result.id}/{kind}",
+        time=result.time,
+        kind=kind,
+        severity=severity,
+        statement=statement,
+        evidence=(
+            f"{result.length.samples} {result.domain} probes against {result.clean_samples} clean samples",
+        ),
+        samples=result.length.samples,
+        next_step="" if severity == "info" else _NEXT_STEPS[kind],
+    )
+
+
+def _cleared(lab: Lab, result: ProbeResult, kinds: list[str]) -> list[Finding]:
+    stored = lab.store.session(lab.session.id)
+    latest = {finding.kind: finding.severity for finding in stored.findings} if stored else {}
+    return [
+        _finding(
+            result, kind, "info", f"The latest probes do not repeat the finding on {kind.replace('_', ' ')}"
+        )
+        for kind in kinds
+        if latest.get(kind, "info") != "info"
+    ]
+
+
+def _fell(what: str, values: tuple[float, float] | None, form: str) -> str:
+    return f"{what} fell from {values[0]:{form}} to {values[1]:{form}}, confirmed" if values else ""
+
+
+def _changed(evidence: Evidence) -> str:
+    control = replace(evidence.control or Measurement(), verdict="drift")
+    return f"The model or a setting changed: in a clean context too, reasoning is {describe(control)}"
+
+
+def _notes(lab: Lab, evidence: Evidence) -> list[str]:
+    notes = [lab.match.caveat] if lab.match.caveat else []
+    if evidence.changed:
+        notes.append(
+            "The cached baseline no longer holds, so the ratio is against this run's clean controls."
+        )
+    if evidence.carried:
+        notes.append(f"Includes {plural(evidence.carried, 'sample')} from earlier runs that were undecided.")
+    if not evidence.baseline.self_checks_verified:
+        notes.append(
+            "The reasoning is hidden or summarised, so that these probes provoke self-checks is unverified."
+        )
+    if any(sample.estimated for sample in evidence.clean):
+        notes.append("Reasoning counts are estimated; the API reports none.")
+    if silent := sum(not sample.tokens for sample in evidence.context):
+        notes.append(f"{silent} of {len(evidence.context)} replies in context held no thinking at all.")
+    if has_zero_variance(lengths(evidence.clean)):
+        notes.append(ZERO_VARIANCE)
+    return notes
+
+
+def _update_horizon(lab: Lab, evidence: Evidence) -> int | None:
+    """A steady context has lost nothing to growth either, so it counts without a measured floor."""
+    profile, length = lab.profile, evidence.length
+    growth = evidence.growth or (length if length.verdict == "steady" else None)
+    if not profile.model:
+        return None
+    domain = lab.match.probe_set.domain
+    if growth is None or not profile.context_tokens or evidence.changed:
+        return horizon.horizon(lab.store, profile.model, domain, profile.effort).effective_context
+    points = [horizon.Point(profile.context_tokens, growth, evidence.series)]
+    return horizon.record(
+        lab.store, profile.model, domain, profile.effort, points, evidence.floor
+    ).effective_context

@@ -1,0 +1,143 @@
+"""Makes a baseline: screen candidates, raise the difficulty, choose, then sample afresh."""
+
+from collections import Counter
+from collections.abc import Callable
+from statistics import median
+
+from ..core.settings import thresholds
+from ..core.subject import CLEAN
+from .baseline import Baseline, Trial, evidence_per_token, why_easy
+from .probe import Probe, Sample
+from .runner import Arm, Runner
+from .sets import ProbeSet
+from .settings import FEWEST_PROBES, HARDEST, ProbeSettings
+
+CLEAN_ARM = Arm(view=CLEAN)
+_CLEAR_MARGIN = 1.25
+
+
+def candidates_wanted(settings: ProbeSettings) -> int:
+    return settings.count + settings.count // 4
+
+
+class BaselineMaker:
+    """All its state is in the Baseline, which is saved after each reply, so any run can resume it."""
+
+    def __init__(
+        self, runner: Runner, probe_set: ProbeSet, baseline: Baseline, save: Callable[[], None]
+    ) -> None:
+        self.runner, self.probe_set, self.baseline, self.save = runner, probe_set, baseline, save
+        self.settings = runner.settings
+
+    def make(self) -> None:
+        baseline = self.baseline
+        while not baseline.complete:
+            if len(baseline.probes) < FEWEST_PROBES:
+                self._screen()
+                if self.runner.stopped:
+                    break
+                self._choose()
+            if len(baseline.probes) < FEWEST_PROBES:
+                baseline.complete = True
+            elif self._sample_afresh():
+                self._drop_easy()
+                baseline.complete = len(baseline.probes) >= FEWEST_PROBES
+            else:
+                break
+        self.save()
+
+    def _screen(self) -> None:
+        while not self.runner.stopped:
+            self._finish_trials()
+            if self.runner.stopped or len(self._hard()) >= self.settings.count:
+                return
+            fresh = self._next_candidates()
+            if not fresh:
+                return
+            self.baseline.trials += [Trial(probe) for probe in fresh]
+
+    def _finish_trials(self) -> None:
+        level = self.baseline.difficulty
+        self.runner.stage = "choosing probes" + (f" at difficulty {level}" if level else "")
+        while not self.runner.stopped and (open := [t for t in self.baseline.trials if self._is_open(t)]):
+            self._try(open)
+        for trial in self.baseline.trials:
+            if not trial.rejected and not self._is_open(trial):
+                trial.rejected = why_easy(trial.samples)
+
+    def _try(self, trials: list[Trial]) -> None:
+        by_id = {trial.probe.id: trial for trial in trials}
+
+        def keep(sample: Sample) -> None:
+            by_id[sample.probe].samples.append(sample)
+            self.save()
+
+        results = self.runner.sample([(trial.probe, CLEAN_ARM) for trial in trials], keep)
+        if not self.runner.stopped:
+            for trial, result in zip(trials, results, strict=True):
+                trial.unusable += result is None
+
+    def _is_open(self, trial: Trial) -> bool:
+        plainly_easy = any(sample.tokens < thresholds().hard_tokens / 3 for sample in trial.samples)
+        enough = len(trial.samples) >= self.settings.screen_samples or trial.unusable >= 2
+        return not (trial.rejected or plainly_easy or enough)
+
+    def _hard(self) -> list[Trial]:
+        return [trial for trial in self.baseline.trials if not trial.rejected]
+
+    def _next_candidates(self) -> list[Probe]:
+        baseline = self.baseline
+        wanted = candidates_wanted(self.settings) - len(self._hard())
+        if baseline.difficulty is None:
+            tried = {trial.probe.id for trial in baseline.trials}
+            return [probe for probe in self.probe_set.fixed if probe.id not in tried][:wanted]
+        if baseline.trials:
+            if baseline.difficulty >= HARDEST:
+                return []
+            baseline.difficulty += 1
+        seeds = range(baseline.seed, baseline.seed + wanted)
+        pool = [probe for seed in seeds for probe in self.probe_set.probes(baseline.difficulty, seed)]
+        # Each kind of problem comes up once before any comes up again, and those not yet covered go first.
+        used = Counter(_kind(trial.probe) for trial in self._hard())
+        ranks: list[int] = []
+        for probe in pool:
+            ranks.append(used[_kind(probe)])
+            used[_kind(probe)] += 1
+        return [pool[n] for n in sorted(range(len(pool)), key=ranks.__getitem__)[:wanted]]
+
+    def _choose(self) -> None:
+        def merit(trial: Trial) -> tuple[bool, bool, float]:
+            clear = median(s.tokens for s in trial.samples) >= _CLEAR_MARGIN * thresholds().hard_tokens
+            return trial.probe in self.baseline.probes, clear, evidence_per_token(trial.samples)
+
+        best = sorted(self._hard(), key=merit, reverse=True)[: self.settings.count]
+        self.baseline.probes = [trial.probe for trial in self._hard() if trial in best]
+        self.save()
+
+    def _sample_afresh(self) -> bool:
+        """False if the run stopped first. A probe gets two extra tries for replies that are unusable."""
+        baseline, wanted = self.baseline, self.settings.clean_samples
+        self.runner.stage = "baseline"
+
+        def keep(sample: Sample) -> None:
+            baseline.samples.append(sample)
+            self.save()
+
+        for _ in range(3):
+            missing = [p for n in range(wanted) for p in baseline.probes if len(baseline.of(p)) <= n]
+            results = self.runner.sample([(probe, CLEAN_ARM) for probe in missing], keep)
+            if None not in results:
+                return True
+        return not self.runner.stopped
+
+    def _drop_easy(self) -> None:
+        baseline = self.baseline
+        for trial in baseline.trials:
+            if trial.probe in baseline.probes and (why := why_easy(baseline.of(trial.probe))):
+                trial.rejected = why
+                baseline.probes.remove(trial.probe)
+                baseline.samples = [sample for sample in baseline.samples if sample.probe != trial.probe.id]
+
+
+def _kind(probe: Probe) -> str:
+    return probe.id.rsplit(".", 2)[0]

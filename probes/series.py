@@ -1,0 +1,54 @@
+"""The in-context samples of an undecided run, kept so that the next run adds to them."""
+
+import time
+import uuid
+
+from msgspec import Struct, field
+
+from .baseline import Baseline
+from .lab import Lab
+from .probe import Sample
+
+_KIND = "probe-series"
+_KEPT_SECONDS = 24 * 3600
+_MOST_SAMPLES = 128
+
+
+class Series(Struct, kw_only=True):
+    baseline_created: float
+    context_tokens: int
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    updated: float = 0
+    samples: list[Sample] = []
+
+
+def resume(lab: Lab, baseline: Baseline) -> Series:
+    """The open series if its context has only grown since, or else a new one."""
+    size = lab.profile.context_tokens or 0
+    series = lab.store.documents.get(_KIND, _key(lab), Series)
+    session = lab.session
+    changes = [c.time for c in session.compactions] + [
+        m.time for m in session.mitigations if m.outcome == "applied"
+    ]
+    if (
+        series is None
+        or series.baseline_created != baseline.created
+        or size < series.context_tokens
+        or series.updated < max([time.time() - _KEPT_SECONDS, *changes])
+    ):
+        return Series(baseline_created=baseline.created, context_tokens=size)
+    series.context_tokens, series.samples = size, series.samples[-_MOST_SAMPLES:]
+    return series
+
+
+def keep(lab: Lab, series: Series) -> None:
+    series.updated = time.time()
+    lab.store.documents.put(_KIND, _key(lab), series)
+
+
+def close(lab: Lab) -> None:
+    lab.store.documents.delete(_KIND, _key(lab))
+
+
+def _key(lab: Lab) -> str:
+    return f"{lab.session.id}/{lab.key}"

@@ -1,0 +1,35 @@
+"""The `[probes]` table of config.toml."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from ..core.settings import Positive, Table, section
+
+FEWEST_PROBES = 5
+HARDEST = 5
+Dollars = Annotated[float, Meta(gt=0)]
+
+
+class ProbeSettings(Table, frozen=True):
+    domain: str | None = None  # of every session, in place of inferring it
+    set: str | None = None  # as --probes
+    count: Annotated[int, Meta(ge=FEWEST_PROBES, le=64)] = 8
+    difficulty: Annotated[int, Meta(ge=1, le=HARDEST)] = 2  # where a baseline starts
+    seed: Annotated[int, Meta(ge=0, lt=10**9)] | None = None
+    screen_samples: Positive = 2
+    clean_samples: Annotated[int, Meta(ge=2, le=50)] = 5
+    max_samples: Positive = 64  # in context, in one run
+    floor: bool = True
+    max_calls: Positive = 300
+    max_dollars: Dollars = 10.0
+    concurrency: Annotated[int, Meta(ge=1, le=64)] = 4
+    retries: Annotated[int, Meta(ge=0, le=20)] = 4
+    backoff: Annotated[float, Meta(ge=0)] = 1.0  # seconds before the first retry
+    timeout: Annotated[float, Meta(gt=0)] | None = None
+    max_tokens: Positive | None = None
+    cache_check_tokens: Positive = 20_000  # from this size, a context must be read from the prompt cache
+
+
+def probe_settings() -> ProbeSettings:
+    return section("probes", ProbeSettings)

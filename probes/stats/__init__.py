@@ -1,0 +1,1 @@
+"""Statistics on reasoning lengths. All are paired by probe and work on logarithms."""
