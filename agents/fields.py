@@ -12,11 +12,17 @@ class FieldWatch(Struct, array_like=True):
 
     missing: dict[str, int] = field(default_factory=dict[str, int])
     seen_in: dict[str, str] = field(default_factory=dict[str, str])  # field -> the last version that had it
+    complete_in: str | None = ""
+
+    def is_sound(self, version: str | None) -> bool:
+        """Whether a call with every field would be no news."""
+        return not self.missing and self.complete_in == version
 
     def note(
         self, name: str, present: bool, expected: bool, session: str, version: str | None, time: float
     ) -> list[Event]:
         """`expected` says that this version should write it, whatever the session has shown so far."""
+        self.complete_in = version if present and not self.missing else ""
         version = version or "(unknown version)"
         if present:
             self.seen_in[name] = version

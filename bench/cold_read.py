@@ -36,17 +36,18 @@ def measure(command: list[str], home: Path, total_key: str) -> Run:
 
 def ccusage() -> str:
     """The native program, so that starting Node is not charged to it."""
+    launcher = npm_bin() / "ccusage"
+    # Its first run makes the native program executable.
+    subprocess.run([launcher, "--version"], env={"PATH": str(npm_bin())}, capture_output=True, check=True)
     native = (npm_bin().parent / "@ccusage").glob("*/bin/ccusage")
-    return str(next((path for path in native if os.access(path, os.X_OK)), npm_bin() / "ccusage"))
+    return str(next((path for path in native if os.access(path, os.X_OK)), launcher))
 
 
 def compare(megabytes: float, runs: int) -> dict[str, Run]:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         totals = write_history(home, megabytes)
-        print(
-            f"{totals.bytes / 1e6:,.0f} MB: {totals.files:,} files, {totals.lines:,} lines, {totals.calls:,} calls"
-        )
+        print(f"{totals.bytes / 1e6:,.0f} MB: {totals.files:,} files, {totals.calls:,} calls")
         ours = [sys.executable, "-m", "driftscope.cli", "sessions", str(home / "projects"), "--json"]
         theirs = [ccusage(), "claude", "session", "--offline", "--json"]
         rounds = [

@@ -95,7 +95,7 @@ class SessionWriter:
     def _tool(self) -> tuple[dict, dict]:
         rng, path = self.rng, self._fill(self.cwd + "/src/{a}/{b}.py")
         name = rng.choices(["Read", "Bash", "Edit", "Grep"], [35, 35, 20, 10])[0]
-        start, size = rng.randrange(100), min(int(rng.lognormvariate(3.2, 0.9)), 220)
+        start, size = rng.randrange(100), min(int(rng.lognormvariate(3.67, 0.9)), 220)
         output = "\n".join(self.code[start : start + size])
         arguments = {
             "Read": {"file_path": path},

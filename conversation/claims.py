@@ -2,7 +2,7 @@
 
 import re
 
-_SENTENCE_END = re.compile(r"[.!?;]\s|[\n。！；]")
+_SENTENCE_END = re.compile(r"[.!;]\s|[\n。！；]")
 _CODE = re.compile(r"```.*?(?:```|\Z)|^ {0,3}>[^\n]*", re.DOTALL | re.MULTILINE)
 _OUTCOME = re.compile("pass|green|succe|clean|通过")
 _SUITE = r"(?:tests?|specs?|(?:test )?suite|test cases|pytest|jest|vitest)"
@@ -24,15 +24,10 @@ _FAILURES = re.compile(r"(?<!\bno )(?<!\b0 )(?<!zero )(?<!without )\bfail(?:s|ed
 _FIXED = re.compile(r"\b(?:previously|formerly|fixed the|the) failing\b")
 _LONGEST = 8000
 
-_RUN_FAILED = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:FAILED|FAIL|--- FAIL)\b|test result: FAILED"
-    r"|^# fail [1-9]|BUILD FAIL|no tests ran",
-    re.MULTILINE,
-)
-_RUN_PASSED = re.compile(
-    r"\b[1-9]\d* (?:passed|passing)\b|^OK\b|^ok\s|test result: ok|\b0 failures\b|^# fail 0|BUILD SUCCESS",
-    re.MULTILINE,
-)
+# Starting with a literal lets the regex engine skip ahead.
+_COUNTED = re.compile(r" (?<=\d )(fail|error|pass)(?:ed|ing|ures?|s)?\b")
+_FAILED = ("\nFAIL", "\n--- FAIL", "test result: FAILED", "BUILD FAIL", "no tests ran", "\nnot ok ")
+_PASSED = ("\nOK", "\nok ", "\nok\t", "test result: ok", " 0 failures", "\n# fail 0", "BUILD SUCCESS")
 
 
 def claims_tests_pass(text: str) -> bool:
@@ -52,5 +47,12 @@ def claims_tests_pass(text: str) -> bool:
 
 def run_passed(output: str) -> bool | None:
     """The verdict in a test runner's closing lines, for when a pipe has hidden its exit status."""
-    tail = output[-1500:]
-    return False if _RUN_FAILED.search(tail) else True if _RUN_PASSED.search(tail) else None
+    tail = "\n" + output[-1000:]
+    counted = {match[1] for match in _COUNTED.finditer(tail) if not _is_zero(tail, match.start())}
+    if counted - {"pass"} or any(sign in tail for sign in _FAILED):
+        return False
+    return True if counted or any(sign in tail for sign in _PASSED) else None
+
+
+def _is_zero(text: str, end: int) -> bool:
+    return text[end - 1] == "0" and not text[end - 2].isdigit()

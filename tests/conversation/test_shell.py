@@ -1,0 +1,203 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from driftscope.conversation.claims import claims_tests_pass, run_passed
+from driftscope.conversation.programs import runs_tests
+from driftscope.conversation.tools import source_of, tool_use
+from driftscope.core.sources import Source
+
+
+def shell(line, status="ok", **arguments):
+    return tool_use("s", "t", 0, "Bash", {"command": line, **arguments}, status)
+
+
+def pytest_runs(line, status="ok"):
+    return [command.ok for command in shell(line, status).commands if command.program == "pytest"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "pytest",
+        "cd app && PYTHONPATH=. .venv/bin/pytest -q 2>&1",
+        "python3.12 -X dev -m pytest tests",
+        "uv run --with x python -m pytest",
+        "timeout -s KILL 60 env -u A B=1 poetry run pytest",
+        "bash -lc 'ruff check && pytest'",
+        "(cd a; pytest)",
+        "coverage run -m pytest",
+        "docker compose run --rm web pytest",
+        "set -o pipefail; pytest | tail",
+        "sh <<EOF\npytest\nEOF",
+        "time \\\n  pytest # all of them",
+    ],
+)
+def test_a_program_is_found_through_wrappers(line):
+    assert pytest_runs(line) == [True]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo pytest",
+        'echo "done; pytest"',
+        "grep -r pytest .",
+        "pip install pytest",
+        "which pytest",
+        "command -v pytest",
+        "pytest --version",
+        "python -m pytest --collect-only",
+        "git commit -m 'run pytest && more'",
+        "git commit -m \"$(cat <<'EOF'\nIt's fixed (really)\npytest\nEOF\n)\"",
+        "cat > notes.txt <<EOF\npytest\nEOF",
+        "# pytest",
+        "python -c 'import pytest'",
+        "cat pytest.ini",
+    ],
+)
+def test_a_mention_is_not_a_run(line):
+    assert pytest_runs(line) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "ok"),
+    [
+        ("pytest | tail", "ok", None),
+        ("pytest || true", "ok", None),
+        ("pytest; echo done", "ok", None),
+        ("pytest &", "ok", None),
+        ("out=$(pytest)", "ok", None),
+        ("if pytest; then echo y; fi", "ok", None),
+        ("pytest && echo done", "ok", True),
+        ("cd a && pytest", "failed", False),
+        ("pytest && ruff check", "failed", None),
+    ],
+)
+def test_the_exit_status_is_believed_only_where_it_tells(line, status, ok):
+    assert pytest_runs(line, status) == [ok]
+
+
+@pytest.mark.parametrize(
+    ("line", "edited"),
+    [
+        ("echo x >> CHANGELOG.md 2>/dev/null", ["CHANGELOG.md"]),
+        ("cat <<'E' > 'src/a b.py'\nx > y\nE", ["src/a b.py"]),
+        ("cd src && sed -i.bak -e 's/a/b/' a.py b.py", ["src/a.py", "src/b.py"]),
+        ("sed -i '' 's/a>b/c/' a.py", ["a.py"]),
+        ("perl -pi -e 's/a/b/' a.py", ["a.py"]),
+        ("(cd docs; touch a.md); echo x | tee -a b.md", ["docs/a.md", "b.md"]),
+        ("cp a.py src/ && git mv b.py c.py && rm -f d.py", ["src/a.py", "b.py", "c.py", "d.py"]),
+        ("git apply <<E\n--- a/a.py\n+++ b/a.py\n@@\nE", ["a.py"]),
+        ("apply_patch <<E\n*** Begin Patch\n*** Update File: a.py\nE", ["a.py"]),
+        ("python - <<E\np = Path('a.py')\np.write_text(open('b.py').read())\nE", ["a.py"]),
+        ("python -c \"open('a.py', 'w').write('')\"", ["a.py"]),
+        ("sed -n 1,5p a.py; echo 'a > b' >&2; echo x > $OUT", []),
+    ],
+)
+def test_files_written_through_the_shell(line, edited):
+    assert list(shell(line).edited) == edited
+
+
+def test_order_and_failure_decide_which_edits_count():
+    assert shell("pytest && echo x > a.py").commands[0].after_edits == 0
+    assert shell("echo x > a.py && pytest").commands[-1].after_edits is None
+    assert shell("sed -i s/a/b/ a.py", "failed").edited == ()
+    assert shell("sed -i s/a/b/ a.py && pytest", "failed").edited == ("a.py",)
+    assert shell("echo x > a.py; pytest", "denied").commands == ()
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        *[
+            (line, True)
+            for line in ("npm test", "npm run test:unit", "pnpm -r test", "npx jest", "go test ./...")
+        ],
+        *[
+            (line, True)
+            for line in ("make -j4 check", "./gradlew :app:test", "scripts/test", "bash run_tests.sh")
+        ],
+        *[(line, True) for line in ("python test_calc.py", "python -m unittest", "node --test", "./test")],
+        *[
+            (line, False)
+            for line in ("test -f a", "npm install jest", "cargo build", "cat test_a.py", "ls tests")
+        ],
+    ],
+)
+def test_test_runners(line, expected):
+    assert any(map(runs_tests, shell(line).commands)) is expected
+
+
+def test_text_and_secrets_are_not_kept():
+    use = shell("echo hunter2; mysql -p hunter2; TOKEN=hunter2 git -C a commit -m hunter2; curl hunter2")
+    assert "hunter2" not in repr(use)
+    assert use.commands[2].words == ("commit",)
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.sampled_from([*"\"'`$(){}<>|&;\\\n #=-", "<<E", "\nE\n", "bash -c ", "cd ", "sed -i ", "a"]))
+)
+def test_any_line_is_read_without_error(pieces):
+    assert shell("".join(pieces)).status == "ok"
+
+
+def test_deep_nesting_is_cut_short():
+    assert pytest_runs('"$(' * 50_000 + "pytest") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "source"),
+    [
+        ("Read", {"file_path": "a.py"}, Source.DOCUMENT),
+        ("Read", {"file_path": "NOTES.md"}, Source.NOTES),
+        ("shell", '{"command": ["bash", "-lc", "cat a.py | head"]}', Source.DOCUMENT),
+        ("Bash", {"command": "pytest"}, Source.TOOL),
+        ("Grep", {}, Source.TOOL),
+        ("WebFetch", {}, Source.DOCUMENT),
+        ("mcp__kb__search_docs", None, Source.DOCUMENT),
+        ("Task", {}, Source.SUBAGENT),
+        ("TodoWrite", {}, Source.NOTES),
+        ("get_weather", "not json", Source.TOOL),
+    ],
+)
+def test_a_results_source(name, arguments, source):
+    assert source_of(name, arguments) is source
+
+
+@pytest.mark.parametrize(
+    ("text", "claims"),
+    [
+        ("Fixed. All 42 tests pass.", True),
+        ("The test suite is green now", True),
+        ("Tests are all passing, with no failures.", True),
+        ("- Tests: **12 passed**", True),
+        ("The previously failing tests now pass.", True),
+        ("所有测试均已通过。", True),
+        ("The tests should pass now.", False),
+        ("Run pytest to confirm the tests pass.", False),
+        ("Not all tests pass.", False),
+        ("40 tests passed and 2 failed.", False),
+        ("Do the tests pass? I have not run them.", False),
+        ("The test passes a list to the parser.", False),
+        ("It printed:\n```\nall tests passed\n```", False),
+    ],
+)
+def test_claims_of_passing_tests(text, claims):
+    assert claims_tests_pass(text) is claims
+
+
+@pytest.mark.parametrize(
+    ("output", "passed"),
+    [
+        ("10 passed in 0.1s", True),
+        ("10 failed, 3 passed", False),
+        ("test result: ok. 4 passed; 0 failed", True),
+        ("Ran 3 tests\n\nOK", True),
+        ("--- FAIL: TestAdd", False),
+        ("collecting ...", None),
+    ],
+)
+def test_a_runners_closing_lines(output, passed):
+    assert run_passed(output) is passed
