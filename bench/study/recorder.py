@@ -1,0 +1,56 @@
+"""A loopback relay to the model that keeps every reply, so that the study can be checked and replayed."""
+
+import json
+import threading
+import urllib.error
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Recorder(ThreadingHTTPServer):
+    def __init__(self, port, endpoint, file):
+        super().__init__(("127.0.0.1", port), _Relay)
+        self.endpoint, self.file, self.step = endpoint.rstrip("/"), file, ""
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
+        self._lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def keep(self, request, response):
+        choice = response["choices"][0]
+        record = {
+            "step": self.step,
+            "earlier_messages": len(request["messages"]) - 1,
+            "question": request["messages"][-1]["content"],
+            "reasoning": choice["message"].get("reasoning_content")
+            or choice["message"].get("reasoning")
+            or "",
+            "text": choice["message"].get("content") or "",
+            "finish": choice["finish_reason"],
+            "input_tokens": response["usage"]["prompt_tokens"],
+            "output_tokens": response["usage"]["completion_tokens"],
+        }
+        with self._lock, self.file.open("a") as file:
+            file.write(json.dumps(record) + "\n")
+
+
+class _Relay(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["content-length"]))
+        headers = {
+            name: self.headers[name] for name in ("content-type", "authorization") if self.headers[name]
+        }
+        request = urllib.request.Request(self.server.endpoint + self.path.removeprefix("/v1"), body, headers)
+        try:
+            with urllib.request.urlopen(request) as response:
+                status, reply = response.status, response.read()
+            self.server.keep(json.loads(body), json.loads(reply))
+        except urllib.error.HTTPError as error:
+            status, reply = error.code, error.read()
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+    def log_message(self, *_):
+        pass
