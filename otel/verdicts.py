@@ -5,7 +5,7 @@ for another driftscope to read.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -76,17 +76,11 @@ def verdict_of(attributes: Mapping[str, Any]) -> Verdict:
 
 
 def _sensible(value: Any) -> bool:
-    match value:
-        case dict():
-            fields: Any = value
-            return all(_sensible(item) for name, item in fields.items() if name != "data")
-        case list() | tuple():
-            items: Any = value
-            return all(map(_sensible, items))
-        case int() | float():
-            return 0 <= value <= MOST_TOKENS
-        case _:
-            return True
+    if isinstance(value, dict):
+        return all(_sensible(item) for name, item in cast(dict[str, Any], value).items() if name != "data")
+    if isinstance(value, list | tuple):
+        return all(map(_sensible, cast(list[Any], value)))
+    return not isinstance(value, int | float) or 0 <= value <= MOST_TOKENS
 
 
 def _measurement(prefix: str, measured: Measurement | None) -> dict[str, Any]:

@@ -36,7 +36,8 @@ _KINDS: dict[int | str, Kind] = {
 class NotSent(Unavailable):
     def __init__(self, message: str, kind: Kind, retry_after: float = 0) -> None:
         super().__init__(message)
-        self.kind, self.retry_after = kind, retry_after
+        self.kind: Kind = kind
+        self.retry_after = retry_after
 
 
 class Backend:

@@ -28,7 +28,7 @@ class _Said(Struct, omit_defaults=True):
     """What a backend has been told of a session, of the things that are not events."""
 
     info: str = ""
-    severities: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
+    severities: dict[str, str] = {}
 
 
 def store_id(store: Store) -> str:

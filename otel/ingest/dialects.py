@@ -65,8 +65,17 @@ _FINISH = (
     "ai.response.finishReason",
 )
 _INFERENCE = frozenset(
-    "chat generate_content text_completion completion acompletion atext_completion "
-    "responses aresponses anthropic_messages".split()
+    [
+        "chat",
+        "generate_content",
+        "text_completion",
+        "completion",
+        "acompletion",
+        "atext_completion",
+        "responses",
+        "aresponses",
+        "anthropic_messages",
+    ]
 )
 _DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 _LEADING_ID = re.compile(r'\{\s*"id"\s*:\s*"([^"\\]{1,200})"')

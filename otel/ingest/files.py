@@ -139,7 +139,7 @@ def _too_large(most: int) -> str:
 
 
 def _json(body: bytes, most: int) -> "list[Span]":
-    from .wire import from_json
+    from .from_json import from_json
 
     if len(body) > most:
         raise _Unreadable(_too_large(most))
@@ -148,7 +148,8 @@ def _json(body: bytes, most: int) -> "list[Span]":
 
 def _protobuf(body: bytes, most: int) -> "list[Span]":
     """Nothing in the bytes says which signal they are; only the right reading finds ids or times."""
-    from .wire import Malformed, from_protobuf
+    from .from_protobuf import from_protobuf
+    from .wire import Malformed
 
     if len(body) > most:
         raise _Unreadable(_too_large(most))

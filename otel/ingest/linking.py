@@ -92,9 +92,11 @@ class Linker:
         if unique and (known := self._by_response.get(unique)):
             return known
         span = call.trace_id, call.span_id
-        if (known := self._by_span.get(span)) and _same_span(known, seen):
+        known, child = self._by_span.get(span), self._by_parent.get(span)
+        if known and _same_span(known, seen):
+            if child and known.call.span_id != call.span_id:
+                _defer(call, known.call)
             return known
-        child = self._by_parent.get(span)
         if child and _wraps(call, seen.response_id, child.call, child.response_id):
             _defer(call, child.call)
             return child

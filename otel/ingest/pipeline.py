@@ -109,7 +109,7 @@ class Ingest:
         for call, resource in (*request.calls, *self._linker.link(request.sightings)):
             request.events.append(call)
             info = request.infos.get(call.session)
-            if info is None or info.time < call.time:
+            if info is None or (info.origin == "shim", info.time) < (call.origin == "shim", call.time):
                 request.infos[call.session] = _info(call, resource)
         for span in request.others:
             named = text(span.attributes, dialects.SESSION)

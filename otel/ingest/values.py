@@ -9,7 +9,8 @@ import msgspec
 from ...core.text import digest
 from ..attributes import MOST_TOKENS
 
-K, V = TypeVar("K"), TypeVar("V")
+K = TypeVar("K")
+V = TypeVar("V")
 LONGEST_NAME = 256
 
 # Claims on an event. All are above any that a local file gives, and a surer session has a lower one.

@@ -2,6 +2,7 @@
 
 import hmac
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
@@ -16,12 +17,15 @@ from ...core.errors import DriftscopeError
 from ...core.records import Event
 from ...core.settings import limits
 from ..ingest import wire
+from ..ingest.from_json import from_json
+from ..ingest.from_protobuf import from_protobuf
 from ..ingest.pipeline import Ingest
 
 Sink = Callable[[list[Event]], None]
 Cause = Literal["malformed", "unauthorised", "too_large", "unsupported", "busy", "store"]
 RETRY_SECONDS = 1
 MOST_WAITING = 64
+_PROBLEM_SECONDS = 60
 
 
 class Refused(Exception):
@@ -38,9 +42,15 @@ class Intake:
         self.most_bytes = limits().otlp_request_bytes
         self.requests: Counter[str] = Counter()  # by outcome
         self.spans: Counter[str] = Counter()
-        self.store_problem: str | None = None
+        self._store_failure: tuple[float, str] | None = None
         self._working, self._counting = threading.Lock(), threading.Lock()
         self._waiting = self._held_bytes = 0
+
+    @property
+    def store_problem(self) -> str | None:
+        """It lapses, or a balancer that stopped sending would never see the receiver recover."""
+        failure = self._store_failure
+        return failure[1] if failure and time.monotonic() - failure[0] < _PROBLEM_SECONDS else None
 
     def authorise(self, header: str | None) -> None:
         scheme, _, given = (header or "").partition(" ")
@@ -86,7 +96,7 @@ class Intake:
         """One at a time: a decoded request is several times its size, and the store has one writer."""
         with self._working:
             try:
-                spans = wire.from_json(body or b"{}") if is_json else wire.from_protobuf(body, signal)
+                spans = from_json(body or b"{}") if is_json else from_protobuf(body, signal)
             except wire.Malformed as error:
                 raise self.refuse("malformed", str(error)) from error
             outcome = self._ingest.read(spans)
@@ -94,9 +104,9 @@ class Intake:
                 try:
                     self._sink(outcome.events)
                 except (DriftscopeError, OSError) as error:
-                    self.store_problem = f"spans cannot be stored: {error}"
-                    raise self.refuse("store", self.store_problem) from error
-                self.store_problem = None
+                    self._store_failure = time.monotonic(), f"spans cannot be stored: {error}"
+                    raise self.refuse("store", self._store_failure[1]) from error
+                self._store_failure = None
             self.requests["accepted"] += 1
             self.spans.update(accepted=len(spans) - outcome.rejected, rejected=outcome.rejected)
         return _response(signal, outcome.rejected, outcome.reason)

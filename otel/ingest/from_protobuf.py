@@ -1,0 +1,120 @@
+"""OTLP in protobuf.
+
+Reading each attribute through the generated classes would take a quarter of the receiver's time. Most
+attributes repeat from span to span, so they are left as bytes and each distinct one is decoded once.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from google.protobuf import descriptor_pool, message_factory, text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
+
+from .wire import MOST_SPANS, STATUS_ERROR, Malformed, Signal, Span, hex_id, log_span
+
+# A request, a resource's group and a scope's group all have one shape: a Level. Numbers are trace.proto's.
+_SCHEMA = """name: "lean.proto" syntax: "proto3"
+message_type { name: "Level"
+  field { name: "first" number: 1 type: TYPE_BYTES label: LABEL_REPEATED }
+  field { name: "members" number: 2 type: TYPE_BYTES label: LABEL_REPEATED } }
+message_type { name: "Span"
+  field { name: "trace_id" number: 1 type: TYPE_BYTES }
+  field { name: "span_id" number: 2 type: TYPE_BYTES }
+  field { name: "parent_id" number: 4 type: TYPE_BYTES }
+  field { name: "name" number: 5 type: TYPE_STRING }
+  field { name: "start" number: 7 type: TYPE_FIXED64 }
+  field { name: "end" number: 8 type: TYPE_FIXED64 }
+  field { name: "attributes" number: 9 type: TYPE_BYTES label: LABEL_REPEATED }
+  field { name: "status" number: 15 type: TYPE_BYTES } }"""
+_pool: Any = descriptor_pool.DescriptorPool()
+_pool.Add(text_format.Parse(_SCHEMA, FileDescriptorProto()))
+_Level: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("Level"))
+_LeanSpan: Any = message_factory.GetMessageClass(_pool.FindMessageTypeByName("Span"))
+
+
+class _Pairs(dict[bytes, tuple[str, Any]]):
+    def __missing__(self, raw: bytes) -> tuple[str, Any]:
+        pair = KeyValue.FromString(raw)
+        value = pair.value
+        decoded = self[raw] = pair.key, value.string_value or value.int_value or _value(value)
+        return decoded
+
+
+def from_protobuf(body: bytes, signal: Signal) -> list[Span]:
+    """Metrics are checked and give no spans."""
+    spans: list[Span] = []
+    pair = _Pairs().__getitem__
+    try:
+        for resource, scope, members in _scopes(body):
+            for raw in members:
+                if signal == "traces":
+                    span = _LeanSpan.FromString(raw)
+                    spans.append(_span(span, dict(map(pair, span.attributes)), scope, resource))
+                elif signal == "logs":
+                    spans.append(_log(LogRecord.FromString(raw), scope, resource))
+                else:
+                    Metric.FromString(raw)
+    except DecodeError as error:
+        raise Malformed(
+            f"not OTLP {signal} in protobuf: it is damaged, cut short or nested too deeply"
+        ) from error
+    return spans
+
+
+def _scopes(body: bytes) -> Iterator[tuple[dict[str, Any], str, Iterable[bytes]]]:
+    room = MOST_SPANS
+
+    def counted(items: list[bytes]) -> list[bytes]:
+        nonlocal room
+        if (room := room - len(items)) < 0:
+            raise Malformed(f"more than {MOST_SPANS:,} spans, scopes and resources in one request")
+        return items
+
+    for group in map(_Level.FromString, counted(_Level.FromString(body).first)):
+        resource = _attributes(map(KeyValue.FromString, _Level.FromString(b"".join(group.first)).first))
+        for scoped in map(_Level.FromString, counted(group.members)):
+            yield (
+                resource,
+                InstrumentationScope.FromString(b"".join(scoped.first)).name,
+                counted(scoped.members),
+            )
+
+
+def _span(span: Any, attributes: dict[str, Any], scope: str, resource: dict[str, Any]) -> Span:
+    status = span.status
+    return Span(
+        span.name,
+        hex_id(span.trace_id, 16),
+        hex_id(span.span_id, 8),
+        hex_id(span.parent_id, 8),
+        span.start / 1e9,
+        span.end / 1e9,
+        bool(status) and Status.FromString(status).code == STATUS_ERROR,
+        attributes,
+        scope,
+        resource,
+    )
+
+
+def _log(log: LogRecord, scope: str, resource: dict[str, Any]) -> Span:
+    time = (log.time_unix_nano or log.observed_time_unix_nano) / 1e9
+    ids = hex_id(log.trace_id, 16), hex_id(log.span_id, 8)
+    return log_span(log.event_name, ids, time, _attributes(log.attributes), scope, resource)
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: _value(pair.value) for pair in pairs}
+
+
+def _value(value: AnyValue) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return [_value(item) for item in value.array_value.values]
+    if kind == "kvlist_value":
+        return _attributes(value.kvlist_value.values)
+    return getattr(value, kind) if kind and kind != "bytes_value" else None

@@ -1,0 +1,50 @@
+import time
+
+from driftscope.core.records import Call, Measurement, Mitigation, ProbeResult, Prompt, SessionInfo
+from driftscope.core.store import Store
+from driftscope.monitor.metrics import MOST_GROUPS, Dashboard
+from driftscope.monitor.summary import refresh_rows
+from driftscope.otel.export.metrics import as_prometheus
+
+
+def session(id, agent, age=60):
+    then = time.time() - age
+    return [
+        SessionInfo(session=id, id=id, time=then, agent=agent),
+        Prompt(session=id, id=id, time=then),
+        Call(session=id, id=id, time=then, model="m", input_tokens=5000),
+    ]
+
+
+def measured(events):
+    with Store.open() as store:
+        store.add(events)
+        refresh_rows(store, 60)
+        return Dashboard(store).metrics()
+
+
+def test_signals_of_active_sessions_leave_out_what_is_unknown():
+    now, length = time.time(), Measurement(verdict="drift", ratio=0.6, samples=12)
+    probed = [
+        ProbeResult(session="a", id="p", time=now, length=length, accuracy=(0.9, 0.8)),
+        Mitigation(session="a", id="m", time=now, tier=2, action="compaction", outcome="no_gain"),
+    ]
+    text = as_prometheus(
+        measured([*session("a", "x"), *probed, *session("b", 'y"\\'), *session("c", "old", 9999)])
+    )
+    for line in (
+        'driftscope_probe_length_ratio{agent="x",model="m"} 0.6',
+        'driftscope_probe_accuracy_ratio{agent="x",model="m"} 0.8',
+        'driftscope_mitigated_turns{agent="x",model="m"} 1',
+        'driftscope_sessions{agent="x",model="m",state="drift"} 1',
+        'driftscope_context_tokens{agent="y\\"\\\\",model="m"} 5000',
+    ):
+        assert line in text.splitlines()
+    assert "old" not in text and "driftscope_probe_depth{" not in text
+    assert text.count("driftscope_probe_length_ratio{") == 1
+
+
+def test_cardinality_is_bounded_and_no_session_is_left_out():
+    metrics = measured([event for n in range(200) for event in session(f"s{n}", f"agent {n}")])
+    assert max(len(metric.points) for metric in metrics) == MOST_GROUPS + 1
+    assert sum(metrics[0].points.values()) == 200

@@ -1,0 +1,122 @@
+"""The receiver and the exporter inside a real `serve`."""
+
+import itertools
+import json
+import resource
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import httpx
+import pytest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+from driftscope.core.paths import runtime_path
+from driftscope.core.records import Call, Finding, Measurement, ProbeResult, SessionInfo
+from driftscope.core.store import Store
+from tests.otel.serving import PROTOBUF, Serve, attributes, sink, until
+from tests.otel.wire import GRPC_TRACES, T0, as_protobuf, chat
+
+
+def batch(number, size=50):
+    ids = [f"chatcmpl-{number:012}{n:06}" for n in range(size)]
+    return ids, as_protobuf([chat(id, f"s{number % 5}") for id in ids])
+
+
+def stored_calls():
+    with Store.open() as store:
+        assert store.database.query("PRAGMA integrity_check") == [("ok",)]
+        return {call.id for id in store.session_ids() for call in store.session(id).calls}
+
+
+def test_no_acknowledged_span_is_lost_to_kill_9():
+    acknowledged, numbers = [], itertools.count()
+
+    def load(send):
+        while True:
+            ids, body = batch(next(numbers))
+            try:
+                send(body)
+            except (httpx.HTTPError, grpc.RpcError):
+                return
+            acknowledged.extend(ids)
+
+    for _ in range(3):
+        with (
+            ThreadPoolExecutor(4) as pool,
+            Serve() as serve,
+            httpx.Client(headers=PROTOBUF, timeout=60) as http,
+        ):
+            over_grpc = grpc.insecure_channel(serve.listeners["grpc"]).unary_unary(GRPC_TRACES)
+
+            def over_http(body, http=http, url=serve.url):
+                http.post(f"{url}/v1/traces", content=body).raise_for_status()
+
+            wanted = len(acknowledged) + 1000
+            senders = [pool.submit(load, send) for send in (over_grpc, over_http) * 2]
+            until(lambda wanted=wanted: len(acknowledged) > wanted, "load")
+            serve.process.send_signal(signal.SIGKILL)
+            for sender in senders:
+                sender.result()
+        assert set(acknowledged) <= stored_calls()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_is_retryable_fails_the_health_check_and_recovers():
+    with Serve() as serve:
+        assert httpx.get(f"{serve.url}/healthz").json() == {"status": "ok", "problems": []}
+        ids, body = batch(0, 3000)
+        _, hard = resource.prlimit(serve.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(serve.process.pid, resource.RLIMIT_FSIZE, (300_000, hard))
+        assert serve.post(body).status_code == 503
+        until(lambda: httpx.get(f"{serve.url}/healthz").status_code == 503, "the health check to fail")
+        resource.prlimit(serve.process.pid, resource.RLIMIT_FSIZE, (hard, hard))
+        assert serve.post(body).status_code == 200
+        until(lambda: httpx.get(f"{serve.url}/healthz").status_code == 200, "recovery")
+    assert stored_calls() == set(ids)
+    assert not (runtime_path() / "listeners.json").exists()
+
+
+def test_metrics_need_the_token_and_the_health_check_does_not(monkeypatch):
+    monkeypatch.setenv("DRIFTSCOPE_OTLP_TOKEN", "sesame")
+    with Serve("--otlp-grpc", "off") as serve:
+        assert "grpc" not in serve.listeners and serve.listeners["token"] == "sesame"
+        assert [httpx.get(f"{serve.url}/{page}").status_code for page in ("healthz", "metrics")] == [200, 401]
+        text = httpx.get(f"{serve.url}/metrics", headers={"authorization": "Bearer sesame"}).text
+    assert 'driftscope_receiver_requests_total{outcome="unauthorised"} 1' in text
+
+
+def test_serve_will_not_listen_beyond_loopback_without_a_token(cli):
+    code, _, error = cli("serve", "--otlp-http", "0.0.0.0:0")
+    assert code == 2 and "DRIFTSCOPE_OTLP_TOKEN" in error
+
+
+def test_export_resumes_after_an_outage_and_a_restart_and_its_echo_changes_nothing(configure, cli):
+    events = [
+        SessionInfo(session="s", id="s", time=T0, agent="codex", origin="transcript"),
+        Call(session="s", id="c", time=T0, input_tokens=9, output_tokens=5, stop="end"),
+        ProbeResult(session="s", id="p", time=T0, length=Measurement(verdict="steady", ratio=1.0, samples=9)),
+    ]
+    with sink() as backend, Store.open() as store:
+        store.add(events)
+        configure(f'[export]\nto = "{backend.url}/v1/traces"\nsettle_seconds = 0')
+        backend.answer = lambda path, body: 503
+        with Serve() as serve:
+            until(
+                lambda: "export" in httpx.get(f"{serve.url}/healthz").json()["problems"], "the outage to show"
+            )
+            assert httpx.get(f"{serve.url}/healthz").status_code == 200
+        backend.answer = lambda path, body: 200
+        with Serve() as serve:
+            metrics = until(lambda: backend.bodies("/v1/metrics"), "metrics")
+            before = store.last_seq()
+            for body in backend.bodies("/v1/traces"):
+                assert serve.post(body).status_code == 200
+            assert store.last_seq() == before
+            store.add([Finding(session="s", id="f", time=T0, kind="late", severity="info", statement="")])
+            until(lambda: len(backend.spans()) >= 4, "the next event")
+    records = [attributes(span)["driftscope.record"] for span in backend.spans()]
+    assert records == ["sessioninfo", "call", "proberesult", "finding"]
+    assert ExportMetricsServiceRequest.FromString(metrics[0]).resource_metrics
+    assert json.loads(cli("sessions", "--json")[1])["sessions"][0]["calls"] == 1
