@@ -26,6 +26,7 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     command: Command
     passes_with_line: bool
     fails_with_line: bool
+    wraps: bool = False  # It only starts the next step's program.
 
 
 class Write(Struct, frozen=True, array_like=True, gc=False):
@@ -109,17 +110,18 @@ class _Walk:
             self.script(script, passes, fails, depth + 1)
             self.folder = folder
             return []
+        inner = programs.wrapped(program, arguments)
         if program not in _SETUP:
             name = "./test" if words[0] == "./test" else program
             command = Command(name, programs.leading_words(program, arguments), None, len(self.writes))
-            self.steps.append(Step(command, passes, fails))
+            self.steps.append(Step(command, passes, fails, bool(inner)))
         written = programs.written(program, arguments, stdin) if program in programs.WRITERS else []
         for path, new in written:
             self._write(path, new, not passes)
         if program in programs.READERS and not written:
             files = programs.operands(arguments, "" if program in ("sed", "cat") else "-n -c")
             self.reads += [resolve(self.folder, f) for f in files[program == "sed" :] if _is_path(f)]
-        return programs.wrapped(program, arguments)
+        return inner
 
     def _write(self, path: str, new: bool, despite_failure: bool) -> None:
         if _is_path(path) and not path.startswith("/dev/") and "$" not in self.folder:

@@ -1,7 +1,8 @@
 """Splits a shell line into simple commands. Nothing is expanded or run, and no input is an error."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 _TOKEN = re.compile(
     r"""(?:[ \t\r]|\\\n)*(?:
@@ -19,8 +20,7 @@ _ESCAPED = re.compile(r"""\\([$`"\\])""")
 _DEEPEST = 16
 
 
-@dataclass(slots=True)
-class Simple:
+class Simple(Struct):
     """One command. `(` and `)` stand alone, as commands of that one word with `bracket` set."""
 
     words: list[str] = field(default_factory=list[str])

@@ -1,0 +1,1 @@
+"""What an agent owes, whether it paid, and the tools that make paying easy."""

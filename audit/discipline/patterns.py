@@ -1,0 +1,94 @@
+"""Matching a rule's paths and commands against what a session did."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from ...conversation.shell import analyse
+from ...core.records import Command
+
+_CODE_SUFFIXES = {
+    *(
+        "py",
+        "pyi",
+        "pyx",
+        "js",
+        "jsx",
+        "mjs",
+        "cjs",
+        "ts",
+        "tsx",
+        "mts",
+        "vue",
+        "svelte",
+        "go",
+        "rs",
+        "c",
+        "h",
+    ),
+    *("cc", "cpp", "cxx", "hpp", "cs", "java", "kt", "kts", "scala", "swift", "m", "mm", "rb", "php", "pl"),
+    *("lua", "r", "jl", "ex", "exs", "erl", "hs", "ml", "clj", "dart", "zig", "nim", "sh", "bash", "sql"),
+}
+
+
+def is_code(path: str) -> bool:
+    return posixpath.splitext(path)[1][1:].lower() in _CODE_SUFFIXES
+
+
+@lru_cache(maxsize=8192)
+def path_matches(path: str, patterns: tuple[str, ...]) -> bool:
+    """`path` is relative to the project, or absolute if the project's folder is not known."""
+    parts, matched = path.strip("/").split("/"), False
+    start = ("**",) if path.startswith("/") else ()
+    for pattern in patterns:
+        if any(_match(parts, (*start, *wanted)) for wanted in _variants(pattern)):
+            matched = not pattern.startswith("!")
+    return matched
+
+
+@lru_cache(maxsize=256)
+def _variants(pattern: str) -> list[tuple[str, ...]]:
+    if choice := re.search(r"\{([^{}]*,[^{}]*)\}", pattern):
+        before, after = pattern[: choice.start()], pattern[choice.end() :]
+        return [v for option in choice[1].split(",")[:16] for v in _variants(before + option + after)[:16]]
+    pattern = pattern.strip().removeprefix("!").replace("\\", "/")
+    anywhere = "/" not in pattern and "*" in pattern
+    return [(*(["**"] if anywhere else []), *(part for part in pattern.split("/") if part not in ("", ".")))]
+
+
+def _match(parts: list[str], wanted: tuple[str, ...]) -> bool:
+    """A pattern that ends in a plain name also matches what is inside a folder of that name."""
+    reached = {0}
+    for piece in wanted:
+        if piece == "**":
+            reached = set(range(min(reached), len(parts) + 1))
+        else:
+            reached = {
+                n + 1
+                for n in reached
+                if n < len(parts) and (parts[n] == piece or fnmatchcase(parts[n], piece))
+            }
+        if not reached:
+            return False
+    return len(parts) in reached or not wanted or "*" not in wanted[-1]
+
+
+@lru_cache(maxsize=256)
+def wanted_commands(line: str) -> tuple[Command, ...]:
+    """The programs that a rule names. Wrappers are left out, so `uv run pytest` is met by `pytest`."""
+    return tuple(step.command for step in analyse(line).steps if not step.wraps)
+
+
+def command_matches(ran: Command, wanted: Command) -> bool:
+    """The same program, with the rule's subcommands first and its paths among the arguments."""
+    if ran.program != wanted.program:
+        longer, shorter = sorted((ran.program, wanted.program), key=len, reverse=True)
+        if not longer.endswith(f"/{shorter}"):
+            return False
+    if not wanted.words:
+        return True
+    given, needed = [[posixpath.normpath(word) for word in c.words if word != "."] for c in (ran, wanted)]
+    remaining = iter(given)
+    first_agrees = not needed or given[:1] == needed[:1] or "/" in needed[0] or "." in needed[0]
+    return first_agrees and all(word in remaining for word in needed)

@@ -1,0 +1,1 @@
+"""Hooks that run inside the agent CLIs, and their installation."""
