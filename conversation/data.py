@@ -1,9 +1,7 @@
 """Tolerant access to JSON from outside, and SDK objects as plain JSON."""
 
-import base64
 import json
 from collections.abc import Mapping
-from enum import Enum
 from typing import Any, cast
 
 import msgspec
@@ -65,28 +63,17 @@ def without(source: Json, *names: str) -> Json:
 
 
 def plain(value: Any) -> Any:
-    """A copy made of JSON types only. Strings are shared, and a model's unset fields are left out."""
+    """A copy in which an SDK's objects are the JSON that it would send for them. Strings are shared."""
     kind: object = value.__class__
-    if kind in _SCALARS:
-        return value
     if kind is dict:
         return {k: v if v.__class__ in _SCALARS else plain(v) for k, v in value.items()}
     if kind is list or kind is tuple:
         return [plain(item) for item in value]
-    if hasattr(kind, "__pydantic_fields__"):
-        known = value.__dict__.items()
-        fields = {k: v if v.__class__ in _SCALARS else plain(v) for k, v in known if v is not None}
-        return fields | plain(extra) if (extra := value.__pydantic_extra__) else fields
-    return _plain_other(value)
-
-
-def _plain_other(value: object) -> Any:
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    if isinstance(value, Mapping):
-        return plain(dict(cast(Mapping[str, Any], value)))
-    if isinstance(value, list | tuple):
-        return plain(list(cast(list[Any], value)))
-    return value if isinstance(value, str | int | float) else f"<{type(value).__name__}>"
+    if kind in _SCALARS or isinstance(value, type):
+        return cast(Any, value)
+    if hasattr(kind, "model_dump"):
+        hidden = getattr(value, "__api_exclude__", None)
+        return value.model_dump(
+            mode="json", exclude_unset=True, by_alias=True, exclude=hidden, warnings=False
+        )
+    return plain(dict(cast(Mapping[str, Any], value))) if isinstance(value, Mapping) else value

@@ -19,7 +19,7 @@ _TICK = 0.001
 _EXIT_CODE = re.compile(
     r"\b(?:exit[ _]?(?:code|status)|exited with code|returncode)\W{1,4}[1-9]", re.IGNORECASE
 )
-_FAILURE = re.compile(rf'\A(?:error:|\{{\s*"error":\s*["{{])|{_EXIT_CODE.pattern}', re.IGNORECASE)
+_ERROR = re.compile(r'error:|\{\s*"error":\s*["{]', re.IGNORECASE)
 
 
 def events_of(conversation: Conversation, ended: float) -> list[Event]:
@@ -35,17 +35,22 @@ def events_of(conversation: Conversation, ended: float) -> list[Event]:
             turn = block.turn
             events.append(Prompt(session=session, id=id, time=time))
         if block.kind == "tool_call":
-            events.append(tool_use_of(session, id, time + _TICK / 2, block, results.get(block.index)))
+            result = results.get(block.index)
+            outcome = (result.text, result.failed) if result else (None, False)
+            events.append(settled(session, id, time + _TICK / 2, block.tool_name or "", block.text, *outcome))
     return events + list(_calls(conversation, start))
 
 
-def tool_use_of(session: str, id: str, time: float, call: Block, result: Block | None) -> ToolUse:
-    """Most APIs have no flag for a failed tool, so a stated exit code counts as one."""
-    asked = tools.request(call.tool_name or "", call.text)
-    if result is None:
+def settled(
+    session: str, id: str, time: float, name: str, arguments: str, output: str | None, failed: bool
+) -> ToolUse:
+    """A tool call with its result, if one came. Few APIs flag a failure, so an exit code counts."""
+    asked = tools.request(name, arguments)
+    if output is None:
         return tools.settle(asked, session, id, time, "pending")
-    failed = result.failed or _FAILURE.search(result.text[:200]) or _EXIT_CODE.search(result.text[-200:])
-    return tools.settle(asked, session, id, time, "failed" if failed else "ok", output=result.text)
+    exited = asked.kind == "run" and _EXIT_CODE.search(f"{output[:200]}\n{output[-200:]}")
+    status = "failed" if failed or exited or _ERROR.match(output) else "ok"
+    return tools.settle(asked, session, id, time, status, output=output)
 
 
 def _calls(conversation: Conversation, start: float) -> Iterator[Call]:

@@ -1,0 +1,1 @@
+"""Instruments the model SDKs inside an app. Nothing here may raise into the app or change a result."""

@@ -1,0 +1,176 @@
+"""The functions that an app calls. `driftscope.otel` exports them."""
+
+import atexit
+import os
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, Literal, TypeVar
+
+from opentelemetry.metrics import MeterProvider
+from opentelemetry.trace import TracerProvider
+
+from ...conversation.data import obj, plain
+from ...conversation.forms.base import Part
+from ...conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from ...conversation.model import Conversation
+from ...conversation.replies import Answer
+from ...core.records import Event
+from ...core.sources import Source
+from ...core.subject import Reply, Subject
+from . import scope
+from .exchange import Exchange
+from .lines import Route
+from .options import options_of, switched_on
+from .providers import Providers
+from .rewriting import Request as Request
+from .runtime import Hooks, Listener, Middleware, Shim
+from .safety import Shield
+
+T = TypeVar("T")
+Kind = Literal["document", "subagent", "notes", "reminder", "tool"]
+_SOURCES = {
+    "document": Source.DOCUMENT,
+    "subagent": Source.SUBAGENT,
+    "notes": Source.NOTES,
+    "reminder": Source.REMINDER,
+    "tool": Source.TOOL,
+}
+_EXIT_SECONDS = 2.0
+_hooks = Hooks()
+_shim: Shim | None = None
+
+
+def instrument(
+    *,
+    attach: bool | None = None,
+    middleware: Sequence[Middleware] = (),
+    tracer_provider: TracerProvider | None = None,
+    meter_provider: MeterProvider | None = None,
+    capture_content: bool | None = None,
+    export_paths: bool | None = None,
+    digest: bool | None = None,
+) -> None:
+    """Records every call made with the openai, anthropic and google-genai SDKs from now on.
+
+    `attach` lets this user's monitor probe, compact and hand off the app's sessions. Calling again with
+    other arguments starts over with those.
+    """
+    global _shim
+    _hooks.middleware += [one for one in middleware if one not in _hooks.middleware]
+    with Shield("starting"):
+        options = options_of(attach, capture_content, export_paths, digest)
+        if _shim and _shim.options == options and not (tracer_provider or meter_provider):
+            return
+        _stop()
+        if not switched_on("OTEL_SDK_DISABLED"):
+            _shim = Shim(options, Providers(tracer_provider, meter_provider), _hooks)
+
+
+def uninstrument() -> None:
+    """Sends what is waiting, puts the SDKs back as they were, and drops all middleware and listeners."""
+    _stop()
+    _hooks.middleware.clear()
+    _hooks.listeners.clear()
+
+
+def flush(timeout: float = 5.0) -> bool:
+    """Sends what is waiting, but for what the app's own provider holds. False if time ran out."""
+    return _shim is None or _shim.outbox.flush(_shim.providers.flush, timeout)
+
+
+@contextmanager
+def session(id: object, *, thread: str = "") -> Generator[None]:
+    """Names the session of the calls made inside. `thread` names a sub-agent or side task within it."""
+    with scope.entered(scope.current.get()._replace(session=str(id), thread=thread)):
+        yield
+
+
+def hard(domain: str = "") -> AbstractContextManager[None]:
+    """Flags the calls made inside as hard problems, for prompt rules and routing to act on."""
+    return scope.entered(scope.current.get()._replace(hard=domain))
+
+
+def label(text: str, kind: Kind) -> str:
+    """Says what a text is, wherever it later appears in a message. Returns it unchanged."""
+    if kind not in _SOURCES:
+        raise ValueError(f"unknown kind {kind!r}; use one of {', '.join(_SOURCES)}")
+    with Shield("labelling a text"):
+        _hooks.labels.add(text, _SOURCES[kind])
+    return text
+
+
+def record(request: Any, response: Any, *, provider: str = "unknown", duration: float = 0.0) -> None:
+    """Records a call made with another client.
+
+    `request` is its body or its messages. `response` is the reply in one of the four providers' forms, or
+    a `driftscope.core.subject.Reply`.
+    """
+    if _shim is None:
+        return
+    with Shield("recording a call"):
+        body = None if isinstance(response, Reply) else obj(plain(response))
+        forms = (("choices", CHAT), ("candidates", GEMINI), ("output", RESPONSES), ("stop_reason", ANTHROPIC))
+        given = Conversation.of(
+            plain(request), next((form for key, form in forms if key in (body or ())), None)
+        )
+        exchange = Exchange(_shim, Route(given.form, provider), given.params, given.messages, None, sent=True)
+        exchange.started -= duration
+        if isinstance(response, Reply):
+            parts = [Part("assistant", "text", response.text)] if response.text else []
+            answer = Answer(
+                messages=given.form.build(parts), parts=parts, finish="", model=response.model or ""
+            )
+            exchange.finish(answer, response, time.time())
+        else:
+            exchange.end(body)
+
+
+def add_middleware(middleware: Middleware) -> Callable[[], None]:
+    """It sees, and may change, each request before it is sent. Returns a function that removes it."""
+    return _added(_hooks.middleware, middleware)
+
+
+def add_listener(listener: Listener) -> Callable[[], None]:
+    """It hears each record, on the thread that made it, so it must be quick. Returns its remover."""
+    return _added(_hooks.listeners, listener)
+
+
+def subject(session_id: str) -> Subject | None:
+    """A session of this process as it stands now, to ask through the app's own client."""
+    from .local import local_subject
+
+    return local_subject(_shim, session_id) if _shim else None
+
+
+def report(events: Iterable[Event]) -> None:
+    """Sends records made in this process, such as probe results, to the backend and the monitor."""
+    for event in events:
+        if _shim:
+            _shim.emit(event)
+
+
+def _added(registered: list[T], item: T) -> Callable[[], None]:
+    def remove() -> None:
+        with suppress(ValueError):
+            registered.remove(item)
+
+    registered.append(item)
+    return remove
+
+
+def _stop() -> None:
+    global _shim
+    running, _shim = _shim, None
+    if running:
+        with Shield("stopping"):
+            running.stop(_EXIT_SECONDS)
+
+
+def _after_fork() -> None:
+    if _shim:
+        _shim.restart()
+
+
+atexit.register(_stop)
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,161 @@
+"""The google-genai SDK, at its API client, so that each call of an automatic tool loop is seen."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from ...conversation.data import Json, array, obj, string, without
+from ...conversation.forms.catalog import GEMINI
+from . import sending
+from .exchange import Exchange
+from .lines import Route
+from .patching import Method, Patches
+from .safety import Shield
+
+if TYPE_CHECKING:
+    from .runtime import Shim
+
+_PATH = re.compile(r"(.*/)?([^/:]+)(:(?:streamG|g)enerateContent.*)")
+_beginning, _reading = Shield("reading a request"), Shield("reading a response")
+
+
+def install(shim: "Shim", patches: Patches) -> None:
+    wrappers = {
+        "BaseApiClient.request": _request,
+        "BaseApiClient.request_streamed": _request_streamed,
+        "BaseApiClient.async_request": _async_request,
+        "BaseApiClient.async_request_streamed": _async_request_streamed,
+    }
+    patches.on_import(
+        "google.genai._api_client", {name: partial(wrap, shim) for name, wrap in wrappers.items()}
+    )
+
+
+class _Call:
+    """Takes the arguments that all four methods share."""
+
+    def __init__(
+        self,
+        shim: "Shim",
+        client: Any,
+        http_method: str,
+        path: str,
+        request_dict: Json,
+        http_options: Any = None,
+    ) -> None:
+        self.arguments = client, http_method, path, request_dict, http_options
+        self._exchange: Exchange | None = None
+        with _beginning:
+            if (match := _PATH.fullmatch(path)) and shim.watching():
+                self._begin(shim, match[1] or "", match[2], match[3])
+
+    def _begin(self, shim: "Shim", folder: str, model: str, action: str) -> None:
+        client, method, _, request, options = self.arguments
+        params = without(request, GEMINI.key, "_url", "_query") | {"model": model}
+        address = urlsplit(client._http_options.base_url or "")
+        provider = "gcp.vertex_ai" if client.vertexai else "gcp.gemini"
+        route = Route(GEMINI, provider, address.hostname, address.port or 443)
+        self._exchange = exchange = Exchange(
+            shim, route, params, array(request.get(GEMINI.key)), partial(_send, client, folder)
+        )
+        if body := exchange.body:
+            path = f"{folder}{body.get('model', model)}{action}"
+            self.arguments = client, method, path, without(body, "model"), options
+
+    def answered(self, response: Any) -> Any:
+        if self._exchange:
+            with _reading:
+                self._exchange.end(obj(json.loads(response.body or "{}")))
+        return response
+
+    def passing(self, chunk: Any) -> Any:
+        if self._exchange:
+            with _reading:
+                self._exchange.assembler.add(obj(json.loads(chunk.body)))
+        return chunk
+
+    def end(self, error: BaseException | None = None) -> None:
+        if self._exchange:
+            self._exchange.end(error=error)
+
+    def __del__(self) -> None:
+        self.end()  # of a stream that was never read
+
+
+def _request(shim: "Shim", original: Method) -> Method:
+    def request(*args: Any, **kwargs: Any) -> Any:
+        call = _Call(shim, *args, **kwargs)
+        try:
+            return call.answered(original(*call.arguments))
+        except BaseException as error:
+            call.end(error)
+            raise
+
+    return request
+
+
+def _async_request(shim: "Shim", original: Method) -> Method:
+    async def request(*args: Any, **kwargs: Any) -> Any:
+        call = _Call(shim, *args, **kwargs)
+        try:
+            return call.answered(await original(*call.arguments))
+        except BaseException as error:
+            call.end(error)
+            raise
+
+    return request
+
+
+def _request_streamed(shim: "Shim", original: Method) -> Method:
+    def request(*args: Any, **kwargs: Any) -> Iterator[Any]:
+        call = _Call(shim, *args, **kwargs)
+        try:
+            yield from map(call.passing, original(*call.arguments))
+        except BaseException as error:
+            call.end(error)
+            raise
+        call.end()
+
+    return request
+
+
+def _async_request_streamed(shim: "Shim", original: Method) -> Method:
+    async def follow(call: _Call, chunks: Any) -> AsyncIterator[Any]:
+        try:
+            async for chunk in chunks:
+                yield call.passing(chunk)
+        except BaseException as error:
+            call.end(error)
+            raise
+        finally:
+            await chunks.aclose()
+        call.end()
+
+    async def request(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        call = _Call(shim, *args, **kwargs)
+        try:
+            return follow(call, await original(*call.arguments))
+        except BaseException as error:
+            call.end(error)
+            raise
+
+    return request
+
+
+def _send(client: Any, folder: str, body: Json, timeout: float) -> tuple[int, dict[str, str], object]:
+    """One client serves both kinds of app, so its blocking side will do."""
+    path = f"{folder}{string(body.get('model'))}:generateContent"
+    options = {"timeout": int(timeout * 1000), "retry_options": {"attempts": 1}}
+    try:
+        response = sending.unwatched(lambda: client.request("post", path, without(body, "model"), options))
+    except Exception as error:
+        failed: Any = error
+        if isinstance(getattr(error, "code", None), int):
+            return failed.code, dict(getattr(failed.response, "headers", {})), failed.details
+        if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
+            raise ConnectionError(str(error)) from error
+        raise
+    return 200, dict(response.headers or {}), json.loads(response.body or "{}")

@@ -1,0 +1,146 @@
+"""The local monitor: found through the runtime folder, and sent OTLP as JSON.
+
+It gets every call, whatever the app's own sampler drops.
+"""
+
+import http.client
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+from opentelemetry.trace import SpanContext
+
+from ...conversation.data import Json, to_json
+from ...core import paths
+from ...core.records import Event, Finding, Mitigation, ProbeResult, SessionInfo, Snooze, ToolUse
+from .. import attributes as names
+from .backend import SCOPE
+from .safety import Shield
+
+_SECONDS = 5
+# As for anything received: the app exports these itself, so the monitor must not send them on again.
+_RECEIVED = 1e12
+_storing = Shield("storing paths for the ledger")
+
+
+class Item(NamedTuple):
+    event: Event
+    extra: names.Attributes
+    ended: float
+    span: SpanContext | None
+
+
+class _Listeners(msgspec.Struct):
+    pid: int
+    http: str | None = None
+    token: str | None = None
+
+
+def shape_of(event: Event, private: bool) -> names.Shape:
+    if isinstance(event, Finding | ProbeResult | Mitigation):
+        from ..verdicts import verdict_shape
+
+        return verdict_shape(event, private)
+    if isinstance(event, Snooze):
+        raise TypeError("a snooze belongs to a monitor's own store")
+    return names.shape_of(event, private)
+
+
+class MonitorLink:
+    def __init__(self, resource: Callable[[], Mapping[str, Any]]) -> None:
+        self._resource = resource
+        self._file, self._store_file = paths.runtime_path() / "listeners.json", paths.store_file()
+        self._found: _Listeners | None = None
+        self._service: list[Json] | None = None
+
+    def find(self) -> bool:
+        try:
+            found = msgspec.json.decode(self._file.read_bytes(), type=_Listeners)
+            os.kill(found.pid, 0)
+            ours = self._file.stat().st_uid == os.getuid()
+        except (OSError, msgspec.DecodeError):
+            return False
+        self._found = found if ours and found.http else None
+        return self._found is not None
+
+    def send(self, items: Sequence[Item]) -> None:
+        """Raises OSError if it is worth trying again."""
+        if self._service is None:
+            self._service = _pairs({k: v for k, v in self._resource().items() if k.startswith("service.")})
+        spans = {"scope": {"name": SCOPE}, "spans": [_span(item) for item in items]}
+        self._post({"resourceSpans": [{"resource": {"attributes": self._service}, "scopeSpans": [spans]}]})
+        with _storing:
+            self._store([item.event for item in items if _names_paths(item.event)])
+
+    def _post(self, request: Json) -> None:
+        found = self._found
+        assert found and found.http
+        host, _, port = found.http.rpartition(":")
+        local = {"0.0.0.0": "127.0.0.1", "[::]": "::1"}.get(host, host.strip("[]"))
+        headers = {"content-type": "application/json"}
+        if found.token:
+            headers["authorization"] = f"Bearer {found.token}"
+        connection = http.client.HTTPConnection(local, int(port), timeout=_SECONDS)
+        try:
+            connection.request("POST", "/v1/traces", to_json(request).encode(), headers)
+            response = connection.getresponse()
+            response.read()
+        except http.client.HTTPException as error:
+            raise ConnectionError(repr(error)) from error
+        finally:
+            connection.close()
+        if response.status in (429, 502, 503, 504):
+            raise ConnectionError(f"status {response.status}")
+        if response.status != 200:
+            raise ValueError(f"the monitor answered {response.status}")
+
+    def _store(self, uses: list[Event]) -> None:
+        """Nothing that arrives over OTLP may name a path or a program, so these go straight to the store."""
+        if not uses:
+            return
+        from ...core.store import Store
+
+        folders = {
+            use.session: SessionInfo(
+                session=use.session, id=use.session, time=use.time, origin="shim", cwd=str(Path.cwd())
+            )
+            for use in uses
+        }
+        with Store.open(self._store_file) as store:
+            store.add(replace(event, claim=_RECEIVED) for event in (*uses, *folders.values()))
+
+
+def _names_paths(event: Event) -> bool:
+    return isinstance(event, ToolUse) and bool(event.read or event.edited or event.commands)
+
+
+def _span(item: Item) -> Json:
+    shape = shape_of(item.event, private=not isinstance(item.event, ToolUse))
+    return {
+        "traceId": f"{item.span.trace_id:032x}" if item.span else os.urandom(16).hex(),
+        "spanId": f"{item.span.span_id:016x}" if item.span else os.urandom(8).hex(),
+        "name": shape.name,
+        "kind": 3 if shape.client else 1,
+        "startTimeUnixNano": int(item.event.time * 1e9),
+        "endTimeUnixNano": int(item.ended * 1e9),
+        "attributes": _pairs(shape.attributes | item.extra),
+    }
+
+
+_KINDS: dict[type, str] = {str: "stringValue", int: "intValue", bool: "boolValue", float: "doubleValue"}
+
+
+def _pairs(attributes: Mapping[str, Any]) -> list[Json]:
+    return [
+        {"key": name, "value": {kind: value} if (kind := _KINDS.get(value.__class__)) else _listed(value)}
+        for name, value in attributes.items()
+    ]
+
+
+def _listed(values: Any) -> Json:
+    if isinstance(values, str):
+        return {"stringValue": str(values)}
+    return {"arrayValue": {"values": [{"stringValue": str(value)} for value in values]}}

@@ -1,0 +1,121 @@
+"""The shim while it is switched on: its parts, and the way out for what they record."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, SpanContext
+
+from ...conversation.attribution import Labels
+from ...conversation.data import Json
+from ...conversation.forms.base import Form
+from ...conversation.replies import Answer
+from ...core.records import Call, Event, Prompt
+from .. import attributes as names
+from . import google, scope, stainless
+from .backend import Backend
+from .context import Settings
+from .exchange import Exchange
+from .lines import Line
+from .monitor_link import Item, MonitorLink, shape_of
+from .options import Options
+from .outbox import Outbox
+from .patching import Patches
+from .providers import Providers
+from .rewriting import Request
+from .safety import Shield
+from .tracker import Tracker
+
+if TYPE_CHECKING:
+    from .server import Server
+
+Middleware = Callable[[Request], None]
+Listener = Callable[[Event], None]
+_IDS_KEPT = 2048
+_exporting, _listening = Shield("exporting a span"), Shield("calling a listener")
+
+
+class Hooks:
+    """What an app has registered. It outlasts `instrument`, so the order of the two does not matter."""
+
+    def __init__(self) -> None:
+        self.labels = Labels()
+        self.middleware: list[Middleware] = []
+        self.listeners: list[Listener] = []
+
+
+class Shim:
+    def __init__(self, options: Options, providers: Providers, hooks: Hooks) -> None:
+        self.options, self.providers = options, providers
+        self.labels, self.middleware, self._listeners = hooks.labels, hooks.middleware, hooks.listeners
+        self._backend, self._patches, self._on = Backend(providers, options), Patches(), True
+        self._recent_ids: OrderedDict[str, None] = OrderedDict()
+        self._settings: Settings | None = None
+        self._server: Server | None = None
+        self.restart()
+        with _exporting:
+            providers.prepare()
+        stainless.install(self, self._patches)
+        google.install(self, self._patches)
+
+    def restart(self) -> None:
+        """Also after a fork, which keeps no thread and may copy a held lock."""
+        self.tracker, self.outbox = Tracker(self.labels), Outbox(MonitorLink(self.providers.resource))
+        if self.options.attach:
+            from .server import Server
+
+            with Shield("opening the socket for the monitor"):
+                self._server = Server(self)
+
+    def stop(self, timeout: float) -> None:
+        self._on = False
+        self._patches.undo()
+        if self._server:
+            self._server.close()
+        self.outbox.flush(self.providers.close, timeout, stop=True)
+
+    def watching(self) -> bool:
+        return self._on and not scope.current.get().unwatched
+
+    def settings_of(self, form: Form, params: Json, line: Line) -> Settings:
+        """Tool definitions are large and seldom change, so the last reading is reused."""
+        for known in (line.latest.settings if line.latest else None, self._settings):
+            if known and known.form is form and known.raw == params:
+                return known
+        self._settings = Settings(form, params)
+        return self._settings
+
+    def is_new(self, response_id: str) -> bool:
+        with self.tracker.lock:
+            new = response_id not in self._recent_ids
+            self._recent_ids[response_id] = None
+            if len(self._recent_ids) > _IDS_KEPT:
+                self._recent_ids.popitem(last=False)
+            return new
+
+    def emit(self, event: Event, parent: Context | None = None, ended: float | None = None) -> None:
+        span, ended = None, max(ended or 0, event.time)
+        with _exporting:
+            span = self._backend.write(shape_of(event, self.options.export_paths), event.time, ended, parent)
+        self.outbox.put(Item(event, {}, ended, _identity(span)))
+        self._tell(event)
+
+    def emit_call(self, call: Call, extra: names.Attributes, exchange: Exchange, answer: Answer) -> None:
+        span = None
+        with _exporting:
+            span = self._backend.write_call(call, extra, exchange, answer)
+        self.outbox.put(Item(call, extra, call.time + (call.duration or 0), _identity(span)))
+        if self._listeners and names.PROMPT_ID in extra:
+            self._tell(Prompt(session=call.session, id=str(extra[names.PROMPT_ID]), time=call.time))
+        self._tell(call)
+
+    def _tell(self, event: Event) -> None:
+        for listener in self._listeners:
+            with _listening:
+                listener(event)
+
+
+def _identity(span: Span | None) -> SpanContext | None:
+    identity = span.get_span_context() if span else None
+    return identity if identity and identity.is_valid else None

@@ -1,0 +1,1 @@
+"""Holds nothing but `sitecustomize`, since `driftscope run` puts this folder on PYTHONPATH."""
