@@ -31,11 +31,11 @@ LIVE, ENDED, SECONDS_A_CALL = 20, 980, 5
 
 
 class Terminal:
-    def __init__(self, environment, *arguments):
+    def __init__(self, environment, *arguments, program=(sys.executable, "-m", "driftscope.cli"), cwd=None):
         self.master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 120, 0, 0))
-        command = [sys.executable, "-m", "driftscope.cli", *arguments]
-        self.process = subprocess.Popen(command, env=environment, stdin=slave, stdout=slave, stderr=slave)
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
+        self.process = subprocess.Popen([*program, *arguments], env=environment, cwd=cwd, **streams)
         os.close(slave)
 
     def read(self, seconds, until=None):
@@ -47,7 +47,7 @@ class Terminal:
                 if until and until.encode() in seen:
                     return time.monotonic() - start
         if until:
-            raise SystemExit(f"{until!r} was not drawn in {seconds} s")
+            raise TimeoutError(f"{until!r} was not drawn in {seconds} s")
         return seconds
 
     def press(self, key):
@@ -156,9 +156,8 @@ def main(seconds):
             f"new line on screen          {median(lines):6.2f} s, at worst {max(lines):.2f} (n={len(lines)})"
         )
         print(f"key answered                {median(keys) * 1e3:6.0f} ms, at worst {max(keys) * 1e3:.0f}")
-        print(
-            f"memory                      {psutil.Process(terminal.process.pid).memory_info().rss / 1e6:6.0f} MB"
-        )
+        memory = psutil.Process(terminal.process.pid).memory_info().rss
+        print(f"memory                      {memory / 1e6:6.0f} MB")
         terminal.close()
 
 

@@ -37,7 +37,7 @@ class Session:
             by_type[type(event)].append(event)
 
         def ordered(kind: type[E]) -> list[E]:
-            firm = [event for event in by_type[kind] if not event.id.startswith(PROVISIONAL)]
+            firm = [event for event in by_type[kind] if event.id[:1] != PROVISIONAL]
             return sorted(firm or by_type[kind], key=_in_order)
 
         self.info = combine_info(id, by_type[SessionInfo])

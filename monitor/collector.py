@@ -19,6 +19,8 @@ ALL_JOBS = READING_JOBS | {
     "retention": "retention:RetentionJob",
     "receiver": "otlp:ReceiverJob",
     "export": "otlp:ExportJob",
+    "incidents": "incidents:IncidentJob",
+    "alerts": "alerts.job:AlertJob",
 }
 _importing = threading.Lock()
 

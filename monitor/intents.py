@@ -19,7 +19,7 @@ INTENTS = (
     Intent("d", "diagnose", "find what in the context causes the drift"),
     Intent("c", "compact", "preview a compaction, then apply it"),
     Intent("h", "handoff", "write a brief and continue in a fresh session"),
-    Intent("i", "influence", "test whether the last conclusion survives other inputs"),
+    Intent("i", "influence", "test the last conclusion on varied inputs"),
 )
 READ_ONLY = "the monitor is read-only"
 

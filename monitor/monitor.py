@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 from ..core.errors import Unavailable
 from ..core.records import Presence, Skipped, Snooze
 from ..core.store import Store
+from .board import Board
 from .collector import ALL_JOBS, READING_JOBS, Collector, Maker
 from .intents import READ_ONLY
 from .jobs import JobContext
-from .rows import CollectorStatus, Row, RowFeed, collector_status
-from .snapshot import Snapshot, entry
+from .rows import CollectorStatus, collector_status
+from .snapshot import Snapshot
 from .targets import Target, find_session, session_of_trace, stored_target
 
 if TYPE_CHECKING:
     from .detail import Detail
 
-MOST_ROWS = 5000
 _SILENT_SECONDS = 30
 
 
@@ -33,9 +33,7 @@ class Monitor:
         self.banner = ""  # a standing notice, such as that the data are simulated
         self._cleanup = ExitStack()
         self._collector = collector
-        self._feeds = [RowFeed(store, MOST_ROWS) for store in stores]
-        self._rows: dict[str, Row] = {}
-        self._pruned: list[float | None] = []
+        self._board = Board(stores)
 
     @classmethod
     def start(
@@ -81,7 +79,6 @@ class Monitor:
             self._collector.start()
 
     def snapshot(self) -> Snapshot:
-        self._read_rows()
         now = time.time()
         statuses = [s for store in self.stores if (s := live_status(store, now))]
         running: dict[str, Presence] = {id: p for status in statuses for id, p in status.running.items()}
@@ -96,9 +93,11 @@ class Monitor:
             role = "read-only" if self.read_only else "viewing"
         else:
             role = "starting" if self._collector else "no collector"
+        entries = self._board.entries(running, now)
         return Snapshot(
             time=now,
-            entries={id: entry(row, running.get(id), now) for id, row in self._rows.items()},
+            entries=entries,
+            running=sum(id in entries for id in running),
             role=role,
             problems=tuple(f"{name}: {problem}" for name, problem in sorted(problems.items())),
             reading=reading,
@@ -153,21 +152,6 @@ class Monitor:
 
     def _store_of(self, session_id: str) -> Store:
         return next((s for s in self.stores if session_id in s.session_ids(session_id)), self.stores[0])
-
-    def _read_rows(self) -> None:
-        pruned = [store.documents.get("collector", "pruned", float) for store in self.stores]
-        if pruned != self._pruned:
-            self._pruned, self._rows = pruned, {}
-            self._feeds = [RowFeed(store, MOST_ROWS) for store in self.stores]
-        for feed in self._feeds:
-            for row in feed.changed():
-                if row.empty:
-                    self._rows.pop(row.id, None)
-                else:
-                    self._rows[row.id] = row
-        if len(self._rows) > MOST_ROWS:
-            recent = sorted(self._rows.values(), key=lambda row: -row.updated)[:MOST_ROWS]
-            self._rows = {row.id: row for row in recent}
 
 
 def open_read_only(paths: Sequence[Path]) -> list[Store]:

@@ -1,6 +1,7 @@
 """What a screen is handed: the sessions in order, who is running, and what needs someone."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -18,24 +19,15 @@ class Entry(NamedTuple):
     row: Row
     presence: Presence | None
     alert: Finding | None  # its most severe finding, if that needs someone now
-
-    @property
-    def waiting(self) -> bool:
-        return self.presence is not None and self.presence.status == "waiting"
-
-    @property
-    def needs_attention(self) -> bool:
-        return self.alert is not None or self.waiting
-
-    @property
-    def urgency(self) -> float:
-        return SEVERITY_RANK[self.alert.severity] if self.alert else 0.5 if self.waiting else 0
+    urgency: float  # above zero when it needs someone: for an alert, or to answer the agent
+    place: tuple[int, float, str]  # in the usual order
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
     time: float
     entries: dict[str, Entry]
     role: Literal["collecting", "viewing", "read-only", "starting", "no collector"]
+    running: int = 0
     problems: tuple[str, ...] = ()
     reading: str = ""
     skipped: int = 0
@@ -45,19 +37,21 @@ def entry(row: Row, presence: Presence | None, now: float) -> Entry:
     alerts = row.alerts(now) if row.findings else []
     if presence is None:
         alerts = [alert for alert in alerts if now - max(row.updated, alert.time) < _ATTENTION_SECONDS]
-    return Entry(row, presence, alerts[0] if alerts else None)
+    waiting = presence is not None and presence.status == "waiting"
+    urgency = SEVERITY_RANK[alerts[0].severity] if alerts else 0.5 if waiting else 0
+    # Running sessions go by when they began, so that their rows do not trade places at every call.
+    place = (0, row.started, row.id) if presence else (1, -row.updated, row.id)
+    return Entry(row, presence, alerts[0] if alerts else None, urgency, place)
 
 
 def arrange(snapshot: Snapshot, order: Order, words: str = "", only_attention: bool = False) -> list[Entry]:
     """The entries that match every word, running sessions first unless sorted otherwise."""
-    wanted = words.lower().replace("-", "").split()
-    entries = [
-        item
-        for item in snapshot.entries.values()
-        if (item.needs_attention or not only_attention) and (not wanted or _matches(item, wanted))
-    ]
-    # Running sessions go by when they began, so that their rows do not trade places at every call.
-    entries.sort(key=lambda e: (0, e.row.started, e.row.id) if e.presence else (1, -e.row.updated, e.row.id))
+    entries = list(snapshot.entries.values())
+    if only_attention:
+        entries = [item for item in entries if item.urgency]
+    if wanted := words.lower().replace("-", "").split():
+        entries = [item for item in entries if _matches(item, wanted)]
+    entries.sort(key=attrgetter("place"))
     if order in _SORT_KEYS:
         entries.sort(key=_SORT_KEYS[order])
     return entries

@@ -8,9 +8,10 @@ import msgspec
 from ..core.findings import current_probe, session_findings
 from ..core.records import Finding, Visibility
 from ..core.session import Session
+from ..core.session_cache import SessionCache
 from ..core.store import Store
 from ..core.trend import FEWEST_CALLS, counted_calls
-from .jobs import Job
+from .jobs import Job, JobContext
 from .rows import SEVERITY_RANK, SIMULATED_PREFIX, Row, State
 from .sparkline import passive_spark, probe_spark
 
@@ -83,15 +84,16 @@ def _state(session: Session, findings: list[Finding]) -> State:
     return "quiet" if counted >= FEWEST_CALLS else "too_few"
 
 
-def refresh_rows(store: Store, seconds: float) -> bool:
+def refresh_rows(store: Store, seconds: float, cache: SessionCache | None = None) -> bool:
     """Summarises changed sessions, most recent first, for about this long. True if none is left."""
     deadline = time.monotonic() + seconds
     stale = store.database.query(
         "SELECT id, changes FROM sessions WHERE changes > 0 ORDER BY updated DESC LIMIT 2000"
     )
+    load = (cache or SessionCache(store, most_events=0)).session
     done: list[tuple[bytes, int, str]] = []
     for id, changes in stale:
-        done.append((msgspec.json.encode(summarise(store.session(id) or Session(id, []))), changes, id))
+        done.append((msgspec.json.encode(summarise(load(id))), changes, id))
         if time.monotonic() > deadline:
             break
     if done:
@@ -108,7 +110,15 @@ def refresh_rows(store: Store, seconds: float) -> bool:
 
 
 class SummaryJob(Job):
-    interval = 0.25
+    interval = 0.4
+
+    def __init__(self, context: JobContext) -> None:
+        super().__init__(context)
+        self._cache = SessionCache(self.store)
 
     def tick(self) -> None:
-        refresh_rows(self.store, seconds=0.15)
+        refresh_rows(self.store, 0.2, self._cache)
+
+    def wait(self) -> None:
+        self.context.lines_read.wait(self.interval)
+        self.context.lines_read.clear()

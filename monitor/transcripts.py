@@ -15,7 +15,7 @@ from .summary import refresh_rows
 from .watch import FolderWatch
 
 _HOT_SECONDS = 600
-_PLACES_SECONDS = 0.4
+_PLACES_SECONDS = 0.6
 _SWEEP_SECONDS = 60
 _SWEEP_SECONDS_UNWATCHED = 2
 
@@ -57,8 +57,6 @@ class Follower:
 
     def read(self, seconds: float) -> None:
         """Works on the queue for about this long, as one commit."""
-        if not self._backlog:
-            return
         deadline = time.monotonic() + seconds
         while self._backlog and time.monotonic() < deadline:
             path = next(reversed(self._backlog))
@@ -108,7 +106,7 @@ def catch_up(store: Store, progress: Callable[[str], None] = lambda _: None) -> 
 
 
 class TranscriptJob(Job):
-    interval = 0.25
+    interval = 0.35
 
     def __init__(self, context: JobContext) -> None:
         super().__init__(context)
@@ -120,24 +118,27 @@ class TranscriptJob(Job):
 
     def tick(self) -> None:
         now = time.monotonic()
-        # Polled as well as watched: a file that is held open may raise no event.
-        for path in self._follower.check({*self._candidates(now), *self._hot}):
+        for path in self._follower.check(self._candidates(now)):
             if _written_lately(path):
                 self._hot[path] = now
         self._hot = {path: seen for path, seen in self._hot.items() if now - seen < _HOT_SECONDS}
-        self._follower.read(seconds=0.2)
+        if self._follower.backlog:
+            self._follower.read(seconds=0.2)
+            self.context.lines_read.set()
         left = self._follower.backlog
         self.context.progress["reading"] = f"reading history, {left:,} files to go" if left else ""
 
     def _candidates(self, now: float) -> Iterable[str]:
         """The files that may have changed."""
         follower, moved = self._follower, False
+        touched = self._watch.take()
         if now - self._placed > _PLACES_SECONDS:
             places = self.context.paths or [location.path for location in catalog.locations()]
             roots = [place for place in places if place.exists()]
             self._roots, self._placed, moved = roots, now, roots != self._roots
             self._watch.cover([root for root in roots if root.is_dir()])
-        touched = self._watch.take()
+            # Polled as well as watched: on macOS, a file that is held open raises no event.
+            touched.update(path for path in self._hot if path in follower.inputs)
         if moved or now - self._swept > (_SWEEP_SECONDS if self._watch.works else _SWEEP_SECONDS_UNWATCHED):
             self._swept = now
             follower.scan()

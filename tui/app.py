@@ -1,5 +1,6 @@
 """The application: wiring only."""
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, ClassVar
@@ -18,7 +19,7 @@ from .help import help_text, key_name
 from .list_screen import ListScreen
 from .look import DARK, DARK_PALETTE, LIGHT, LIGHT_PALETTE, THEMES, AsciiFilter
 
-POLL_SECONDS = 0.33
+POLL_SECONDS = 0.4
 
 
 class MonitorApp(App[str]):
@@ -39,7 +40,8 @@ class MonitorApp(App[str]):
     def __init__(
         self, monitor: Monitor, settings: ScreenSettings | None = None, session: str | None = None
     ) -> None:
-        super().__init__()
+        # Otherwise Textual turns the terminal's own colours into grey levels: black on black.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._settings = settings or section("screen", ScreenSettings)
         self._ascii = [AsciiFilter()] if self._settings.ascii else []
         self._first_session = session
@@ -48,8 +50,8 @@ class MonitorApp(App[str]):
         self.ansi_theme_dark, self.ansi_theme_light = DARK_PALETTE, LIGHT_PALETTE
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        few_colours = self.no_color or self.console.color_system in ("standard", None)
-        self.theme = THEMES.get(self._settings.theme, THEMES["terminal" if few_colours else "dark"])
+        usual = "terminal" if self.console.color_system == "standard" else "dark"
+        self.theme = THEMES.get("terminal" if self.no_color else self._settings.theme, THEMES[usual])
 
     def get_default_screen(self) -> Screen[None]:
         self.desk.poll()

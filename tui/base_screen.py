@@ -48,7 +48,7 @@ class MonitorScreen(Screen[None]):
         self.show()
 
     def show(self) -> None:
-        if not self.query("#keys"):  # Not built yet, or already taken down.
+        if not (self.children and self.children[-1].id == "keys"):  # Not built yet, or taken down.
             return
         snapshot = self.desk.snapshot
         self.show_body(snapshot)

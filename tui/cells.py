@@ -90,26 +90,26 @@ def depth(row: Row) -> str:
 
 
 def sparkline(points: Sequence[SparkPoint], width: int, estimated: bool = False) -> Text:
-    """Every sparkline has one scale: the sixth block is the baseline, and the top is a third above it."""
+    """Every sparkline has one scale: the fifth block is the baseline. The full block would join rows."""
     text = Text("~" if estimated else "", FAINT)
     room = width - len(text)
-    size = 1
-    while len(cells := _spark_cells(points, size)) > room and size < len(points):
-        size += 1
+    groups = min(len(points), room)
+    while len(cells := _spark_cells(points, groups)) > room and groups > 1:
+        groups -= 1
     for glyph, style in cells[-room:] if room > 0 else ():
         text.append(glyph, style)
     return text
 
 
-def _spark_cells(points: Sequence[SparkPoint], size: int) -> list[tuple[str, str]]:
+def _spark_cells(points: Sequence[SparkPoint], groups: int) -> list[tuple[str, str]]:
     cells: list[tuple[str, str]] = []
-    for start in range(0, len(points), size):
-        group = points[start : start + size]
+    for n in range(groups):
+        group = points[len(points) * n // groups : len(points) * (n + 1) // groups]
         markers = [MARKERS[point.marker] for point in group if point.marker]
         cells += markers[-1:]
         if known := [point.ratio for point in group if point.ratio is not None]:
             ratio = sum(known) / len(known)
-            block = BLOCKS[min(max(round(ratio * 6) - 1, 0), 7)]
+            block = BLOCKS[min(max(round(ratio * 5) - 1, 0), 6)]
             cells.append((block, "cyan" if ratio >= 0.7 else "yellow" if ratio >= 0.5 else "red"))
         elif not markers:
             cells.append(("·", FAINT))

@@ -21,7 +21,7 @@ _KEY_NAMES = {
 _COLUMNS = (
     ("● ○ !", "working, idle, waiting for you; nothing once it has ended"),
     ("REASONING", "against the session's first calls, or the clean baseline once probed"),
-    ("", "every row has one scale: ▆ is the baseline, ▃ half of it, · unknown"),
+    ("", "every row has one scale: ▅ is the baseline, each step 20%, · unknown"),
     ("CTX", "input tokens of the last call; a share only if the window is known"),
     ("DEPTH", "hypotheses, self-checks, abandoned branches and references, a call"),
     ("", "s: read from a provider's summary, which is not the reasoning"),

@@ -19,7 +19,7 @@ def brief(row: Row, width: int, height: int) -> Text:
     """The most severe findings, with the next step of each while there is room."""
     if not row.findings:
         return plain(STATE_MEANING[row.state], FAINT)
-    shown = row.findings[: max(height, 1)]
+    shown = row.findings[: max(height - bool(row.findings[0].next_step), 1)]
     room = height - len(shown)
     rows: list[Text] = []
     for finding in shown:
@@ -38,7 +38,7 @@ def diagnosis(detail: Detail, width: int, _height: int) -> Text:
     row = detail.row
     parts = [_with_evidence(finding, row) for finding in row.findings if finding.kind not in _OWN_PANEL]
     if row.spark_from_probes:
-        parts.append(Text.assemble("Probes against baseline (▆): ", sparkline(row.spark, width - 30)))
+        parts.append(Text.assemble("Probes against baseline (▅): ", sparkline(row.spark, width - 30)))
     else:
         parts.append(Text("Not probed. Only probes can show drift: press p.", FAINT))
     if not row.findings:

@@ -13,7 +13,6 @@ from ..cells import FAINT, SEVERITIES, fit, plain, project_name, spread
 def headline(snapshot: Snapshot, width: int) -> Text:
     """Answers "does anything need me?"."""
     urgent = needing_attention(snapshot)
-    running = sum(entry.presence is not None for entry in snapshot.entries.values())
     if urgent:
         first = urgent[0]
         glyph, style = SEVERITIES[first.alert.severity if first.alert else "suspect"]
@@ -31,7 +30,7 @@ def headline(snapshot: Snapshot, width: int) -> Text:
     else:
         text = Text.assemble(
             (" ✓ Nothing needs you", "bold green"),
-            f"  {running} running, {len(snapshot.entries) - running:,} ended",
+            f"  {snapshot.running} running, {len(snapshot.entries) - snapshot.running:,} ended",
         )
     name = Text("driftscope ", "bold blue")
     return spread(text, name, width) if text.cell_len + name.cell_len < width else fit(text, width)
