@@ -56,7 +56,7 @@ def own_metrics(context: JobContext, intake: Intake) -> list[Metric]:
             "driftscope.problems", "Parts of the collector in trouble", {(("part", job),): 1 for job in jobs}
         ),
         Metric("driftscope.store.size_bytes", "Size of the store and its log", {(): size}),
-        Metric("driftscope.summary.backlog", "Sessions waiting to be summarised", {(): waiting}),
+        Metric("driftscope.sessions.backlog", "Sessions waiting to be summarised", {(): waiting}),
         Metric("process.resident_memory_bytes", "Resident memory", {(): process.memory_info().rss}),
         Metric("process.cpu_seconds", "CPU time used", {(): sum(process.cpu_times()[:2])}, counter=True),
     ]

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from statistics import median
 
+from ..audit.incidents.log import incidents
 from ..core.findings import current_probe
 from ..core.store import Store
 from ..core.text import one_line
@@ -60,9 +61,15 @@ class Dashboard:
                         values[name][group].append(value)
                 states[*group, ("state", row.state)] += 1
                 findings.update(self._finding_labels(row, now))
+        unresolved: Counter[Labels] = Counter(
+            (("kind", i.kind), ("state", i.state))
+            for i in incidents([self._store])
+            if i.state != "resolved" and not i.simulated
+        )
         return [
             Metric("driftscope.sessions", "Sessions active in the last hour", dict(states)),
             Metric("driftscope.findings", "Findings that ask for attention", dict(findings)),
+            Metric("driftscope.incidents", "Unresolved incidents", dict(unresolved)),
             *(
                 Metric(f"driftscope.{name}", text, {group: join(v) for group, v in values[name].items()})
                 for name, (join, text) in SIGNALS.items()

@@ -30,6 +30,7 @@ _USAGE = (
     names.CACHE_WRITE_TOKENS,
 )
 OWN_USAGE_NAMES = {name: name.replace("gen_ai.usage.", "driftscope.usage.") for name in _USAGE}
+_WITHOUT_PATHS = ("rollback",)
 _LARGEST_DATA = 2**18
 _decode = msgspec.json.Decoder(Verdict).decode
 
@@ -42,7 +43,7 @@ def verdict_shape(event: Verdict, private: bool = False, derived: bool = False) 
         event = event if private else replace(event, detail="")
         name, values = f"mitigation {event.action}", _mitigation(event)
     else:
-        if not (private or derived):
+        if not (private or derived or event.kind in _WITHOUT_PATHS):
             event = replace(event, statement=event.kind.replace("_", " "), evidence=(), next_step="", data=())
         name, values = f"finding {event.kind}", _finding(event)
     common: Attributes = {

@@ -33,8 +33,8 @@ class _Said(Struct, omit_defaults=True):
 
 def store_id(store: Store) -> str:
     with store.transaction():
-        known = store.documents.get("store", "id", str) or uuid.uuid4().hex
-        store.documents.put("store", "id", known)
+        known = store.documents.get("collector", "store-id", str) or uuid.uuid4().hex
+        store.documents.put("collector", "store-id", known)
     return known
 
 

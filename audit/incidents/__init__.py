@@ -1,0 +1,1 @@
+"""Incidents: unmitigated drift, its recurrence, and builds that regress."""

@@ -1,0 +1,163 @@
+"""Opens and closes incidents from what the store holds. Running it again changes nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...core.database import StoreSettings
+from ...core.records import Finding
+from ...core.settings import section, thresholds
+from ...core.store import Store
+from ...core.text import digest
+from .builds import Reading, reading_of, regressions
+from .episodes import Episode, episodes
+from .log import KIND, incidents
+from .record import AUTOMATIC, Entry, Incident, Policy, policy, when
+
+_DAY = 86400
+_PROBED = (
+    "SELECT id, stored FROM sessions WHERE id IN "
+    "(SELECT session FROM events WHERE key > 'ProbeResult:' AND key < 'ProbeResult;')"
+)
+
+
+class _Case(NamedTuple):
+    version: object
+    episodes: list[Episode]
+    reading: Reading | None
+
+
+class Reviewer:
+    """Keeps what it made of each probed session, and reads one again only when it has changed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cases: dict[str, _Case] = {}
+
+    def review(self, now: float) -> None:
+        rules = policy()
+        self._read(rules)
+        # Tried first without the write lock, as there is seldom anything to write.
+        if self._changes(rules, now) == ([], [], []):
+            return
+        with self._store.transaction():
+            changed, findings, expired = self._changes(rules, now)
+            for incident in changed:
+                self._store.documents.put(KIND, incident.id, incident)
+            for id in expired:
+                self._store.documents.delete(KIND, id)
+            self._store.add(findings)
+
+    def _read(self, rules: Policy) -> None:
+        handoff, cases = thresholds().handoff, dict[str, _Case]()
+        for id, stored in self._store.database.query(_PROBED):
+            version, known = (stored, rules, handoff), self._cases.get(id)
+            if known and known.version == version:
+                cases[id] = known
+            elif session := self._store.session(id):
+                cases[id] = _Case(version, list(episodes(session, handoff, rules)), reading_of(session))
+        self._cases = cases
+
+    def _changes(self, rules: Policy, now: float) -> tuple[list[Incident], list[Finding], list[str]]:
+        stored = {incident.id: incident for incident in incidents([self._store])}
+        current = dict(stored)
+        by_session: defaultdict[str | None, list[Incident]] = defaultdict(list)
+        for incident in stored.values():
+            if incident.kind == "drift":
+                by_session[incident.session].append(incident)
+        for id, case in self._cases.items():
+            followed = (_follow(episode, by_session[id], now) for episode in case.episodes)
+            current.update((incident.id, incident) for incident in followed if incident)
+        readings = [case.reading for case in self._cases.values() if case.reading]
+        for incident in (*regressions(readings, rules), *_reviews(list(current.values()), rules, now)):
+            current.setdefault(incident.id, incident)
+        # While its session is stored, a removed incident would only be opened again.
+        oldest = now - section("store", StoreSettings).keep_days * _DAY
+        expired = [
+            id
+            for id, incident in stored.items()
+            if incident.state == "resolved"
+            and incident.history[-1].time < oldest
+            and incident.session not in self._cases
+        ]
+        findings = [
+            finding
+            for incident in current.values()
+            if incident.kind == "rollback" and incident.session in self._cases
+            for finding in self._unstored_finding(incident)
+        ]
+        return [incident for id, incident in current.items() if incident != stored.get(id)], findings, expired
+
+    def _unstored_finding(self, rollback: Incident) -> Iterator[Finding]:
+        """A rollback shows on its build's latest session too, and is exported from there."""
+        resolved = [entry.time for entry in rollback.history if entry.action == "resolved"]
+        id = f"{rollback.id}/{'resolved' if resolved else 'open'}"
+        if not self._store.database.query("SELECT 1 FROM events WHERE key = ?", (f"Finding:{id}",)):
+            yield Finding(
+                session=rollback.session or "",
+                id=id,
+                time=max(resolved[0], rollback.opened + 1) if resolved else rollback.opened,
+                kind="rollback",
+                severity="info" if resolved else "critical",
+                statement=f"Resolved: {rollback.title}" if resolved else rollback.title,
+                evidence=rollback.evidence,
+                samples=rollback.samples,
+                next_step="" if resolved else rollback.next_step,
+                data=(("previous_build", rollback.related[0]), ("build", rollback.related[1])),
+            )
+
+
+def _follow(episode: Episode, known: list[Incident], now: float) -> Incident | None:
+    """The episode's incident as it should stand. One that a person resolved stays resolved."""
+    fresh, end = episode.incident, episode.ended or float("inf")
+    # By time, not id: a verdict that arrives late can move an episode's start.
+    old = next((incident for incident in known if fresh.since <= incident.since <= end), None)
+    if old and old.state == "resolved":
+        return old
+    if old:
+        fresh = replace(
+            fresh, id=old.id, opened=old.opened, since=old.since, state=old.state, history=old.history
+        )
+    elif fresh.opened > min(now, end):
+        return None
+    if episode.ended is None:
+        return fresh
+    ending = Entry(episode.ended, AUTOMATIC, "resolved", episode.ending)
+    return replace(fresh, state="resolved", history=(*fresh.history, ending))
+
+
+def _reviews(known: list[Incident], rules: Policy, now: float) -> Iterator[Incident]:
+    """One review at a time for a project. The next needs as many incidents again, all later."""
+    cases: defaultdict[tuple[str | None, str | None], list[Incident]] = defaultdict(list)
+    closed: dict[tuple[str | None, str | None], float] = {}
+    for incident in sorted(known, key=lambda incident: (incident.opened, incident.id)):
+        group = incident.agent, incident.project
+        if incident.kind == "harness_review":
+            ends = (entry.time for entry in incident.history if entry.action == "resolved")
+            closed[group] = max(next(ends, float("inf")), incident.opened)
+        elif (
+            incident.kind == "drift"
+            and not incident.simulated
+            and incident.opened > now - rules.review_days * _DAY
+        ):
+            cases[group].append(incident)
+    for (agent, project), all_recent in cases.items():
+        recent = [incident for incident in all_recent if incident.opened > closed.get((agent, project), 0)]
+        if len(recent) >= rules.review_after:
+            yield Incident(
+                id=f"inc-{digest('review', recent[0].id, length=8)}",
+                kind="harness_review",
+                opened=recent[-1].opened,
+                since=recent[0].since,
+                title=f"{len(recent)} drift incidents in {rules.review_days} days: review the harness",
+                project=project,
+                agent=agent,
+                related=tuple(incident.id for incident in recent),
+                evidence=tuple(
+                    f"{i.id}, {when(i.opened)}, session {i.session}: {i.title}" for i in recent[-20:]
+                ),
+                samples=sum(incident.samples for incident in recent),
+                next_step="Run `driftscope audit` on these sessions; compact or hand off earlier by default.",
+            )

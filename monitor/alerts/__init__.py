@@ -1,0 +1,1 @@
+"""Alerts: from findings and incidents, through routes, to people."""

@@ -1,0 +1,102 @@
+"""An alert, as a webhook receives it and as a person reads it."""
+
+import shlex
+from typing import Literal
+
+from msgspec import Struct
+
+from ...audit.incidents.record import Incident
+from ...core.records import Finding, Severity
+from ...core.text import digest, one_line
+from ...otel.export.spans import trace_id
+from ..rows import Row
+
+_MOST_EVIDENCE = 12
+
+
+class Alert(Struct, frozen=True, kw_only=True):
+    id: str  # of the episode: its recovery, and a repeat after a crash, have the same
+    status: Literal["firing", "resolved"] = "firing"
+    time: float
+    kind: str
+    severity: Severity
+    title: str
+    project: str | None = None
+    agent: str | None = None
+    build: str | None = None
+    session: str | None = None
+    trace_id: str | None = None
+    incident: str | None = None
+    evidence: tuple[str, ...] = ()
+    samples: int = 0
+    next_step: str = ""
+    resolution: str = ""
+
+    @property
+    def heading(self) -> str:
+        word = "resolved" if self.status == "resolved" else self.severity
+        return f"[{word}] {f'{self.project}: ' if self.project else ''}{self.title}"
+
+    def lines(self) -> list[str]:
+        facts = {
+            "Incident": self.incident,
+            "Build": self.build,
+            "Trace": self.trace_id,
+            "Next": self.next_step,
+        }
+        # The id came from outside, and someone will paste this line into a shell.
+        command = (
+            [f"Open: driftscope --read-only {shlex.quote(f'--session={self.session}')}"]
+            if self.session
+            else []
+        )
+        said = [self.resolution] if self.status == "resolved" else self.evidence
+        return [*said, *(f"{name}: {value}" for name, value in facts.items() if value), *command]
+
+
+def of_finding(row: Row, finding: Finding) -> Alert:
+    return Alert(
+        id=digest(row.id, finding.kind, repr(finding.time)),
+        time=finding.time,
+        kind=finding.kind,
+        # Deep drift pages only as an incident, once there has been time to treat it.
+        severity="warning"
+        if finding.kind == "drift" and finding.severity == "critical"
+        else finding.severity,
+        title=one_line(finding.statement, 300),
+        project=_name(row.project or row.agent),
+        agent=_name(row.agent),
+        build=_name(row.build),
+        session=row.id,
+        trace_id=row.trace_id or trace_id(row.id),
+        evidence=_evidence(finding.evidence),
+        samples=finding.samples,
+        next_step=one_line(finding.next_step, 300),
+    )
+
+
+def of_incident(incident: Incident) -> Alert:
+    return Alert(
+        id=incident.id,
+        time=incident.opened,
+        kind="incident" if incident.kind == "drift" else incident.kind,
+        severity="warning" if incident.kind == "harness_review" else "critical",
+        title=one_line(incident.title, 300),
+        project=_name(incident.project),
+        agent=_name(incident.agent),
+        build=_name(incident.build),
+        session=incident.session,
+        trace_id=incident.trace_id or (trace_id(incident.session) if incident.session else None),
+        incident=incident.id,
+        evidence=_evidence(incident.evidence),
+        samples=incident.samples,
+        next_step=one_line(incident.next_step, 300),
+    )
+
+
+def _name(text: str | None) -> str | None:
+    return one_line(text, 100) if text else None
+
+
+def _evidence(lines: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(one_line(line, 300) for line in lines[:_MOST_EVIDENCE])

@@ -1,0 +1,103 @@
+"""One alert for each episode and route, and one message when it ends. Both are queued in one commit."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...audit.incidents.log import incidents
+from ...core.store import Store
+from ...core.text import one_line
+from ..rows import Row, RowFeed
+from . import outbox, silences
+from .alert import Alert, of_finding, of_incident
+from .routes import AlertSettings
+
+KIND = "alert-episode"
+# History that is read for the first time is no news.
+_FINDING_NEWS_SECONDS, _INCIDENT_NEWS_SECONDS = 3600, 86400
+
+
+class Episode(Struct, frozen=True):
+    alert: Alert
+    told: tuple[str, ...]  # routes
+    clear_since: float | None = None
+
+
+class _Raised(NamedTuple):
+    alert: Alert
+    wanted: bool  # news, and neither snoozed nor acknowledged
+
+
+class Watcher:
+    def __init__(self, store: Store) -> None:
+        self._store, self._feed = store, RowFeed(store)
+        self._rows: dict[str, Row] = {}
+
+    def watch(self, settings: AlertSettings, now: float) -> None:
+        episodes = self._store.documents.list(KIND, Episode)
+        raised, endings = self._conditions(episodes, now)
+        quiet = silences.standing(self._store, now)
+        for key, (alert, wanted) in raised.items():
+            known = episodes.get(key)
+            episode = Episode(replace(alert, id=known.alert.id), known.told) if known else Episode(alert, ())
+            routes = {route.label for route in settings.route if route.takes(alert)} - set(episode.told)
+            if routes and wanted and not any(silence.covers(alert) for silence in quiet):
+                told = replace(episode, told=(*episode.told, *sorted(routes)))
+                self._commit(key, told, routes, episode.alert, now)
+            elif known and known.clear_since is not None:
+                self._store.documents.put(KIND, key, episode)
+        for key in episodes.keys() - raised.keys():
+            self._wind_down(key, episodes[key], endings.get(key), settings, now)
+
+    def _conditions(
+        self, episodes: dict[str, Episode], now: float
+    ) -> tuple[dict[str, _Raised], dict[str, str]]:
+        """What is raised now, and how what is no longer raised has ended."""
+        followed = {episode.alert.session for episode in episodes.values()}
+        self._rows.update((row.id, row) for row in self._feed.changed())
+        self._rows = {id: row for id, row in self._rows.items() if id in followed or _has_news(row, now)}
+        raised: dict[str, _Raised] = {}
+        endings = {key: "No longer seen." for key, e in episodes.items() if e.alert.session in self._rows}
+        for row in self._rows.values():
+            awake = row.alerts(now) if _has_news(row, now) else []
+            for finding in row.findings:
+                key = f"{row.id}/{finding.kind}"
+                if finding.severity == "info":
+                    endings[key] = one_line(finding.statement, 300)
+                elif finding.kind != "rollback":  # Its incident tells of it.
+                    raised[key] = _Raised(of_finding(row, finding), finding in awake)
+        for incident in incidents([self._store]):
+            if incident.state == "resolved":
+                entry = next(entry for entry in incident.history if entry.action == "resolved")
+                endings[incident.id] = one_line(f"Resolved by {entry.by}. {entry.text}", 300)
+            elif not incident.simulated:
+                wanted = incident.state == "open" and now - incident.opened < _INCIDENT_NEWS_SECONDS
+                raised[incident.id] = _Raised(of_incident(incident), wanted)
+        return raised, endings
+
+    def _wind_down(
+        self, key: str, episode: Episode, ending: str | None, settings: AlertSettings, now: float
+    ) -> None:
+        if ending is None:  # Its session was pruned, which is no recovery.
+            self._store.documents.delete(KIND, key)
+        elif episode.alert.incident or now - (episode.clear_since or now) >= settings.recover_seconds:
+            routes = {route.label for route in settings.route if route.recovery} & set(episode.told)
+            over = replace(episode.alert, status="resolved", time=now, resolution=ending, next_step="")
+            self._commit(key, None, routes, over, now)
+        elif episode.clear_since is None:
+            self._store.documents.put(KIND, key, replace(episode, clear_since=now))
+
+    def _commit(self, key: str, episode: Episode | None, routes: set[str], alert: Alert, now: float) -> None:
+        with self._store.transaction():
+            if episode:
+                self._store.documents.put(KIND, key, episode)
+            else:
+                self._store.documents.delete(KIND, key)
+            for route in routes:
+                outbox.queue(self._store, route, alert, now)
+
+
+def _has_news(row: Row, now: float) -> bool:
+    times = [max(finding.time, row.updated) for finding in row.findings if finding.severity != "info"]
+    return not row.simulated and bool(times) and now - max(times) < _FINDING_NEWS_SECONDS

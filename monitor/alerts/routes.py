@@ -1,0 +1,63 @@
+"""The `[alerts]` table: who is told of what."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ...core.settings import Table, section
+from ...core.text import digest
+from ..rows import SEVERITY_RANK
+from .alert import Alert
+
+Seconds = Annotated[float, Meta(ge=0, le=10**7)]
+
+
+class Route(Table, frozen=True):
+    to: Annotated[str, Meta(min_length=1)]  # bell, desktop, a webhook's http(s) URL, or an Apprise URL
+    name: str = ""
+    severity: Literal["suspect", "warning", "critical"] = "warning"  # and above
+    projects: tuple[str, ...] = ("*",)
+    kinds: tuple[str, ...] = ("*",)
+    recovery: bool = True
+    headers: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it. For a webhook.
+
+    @property
+    def channel(self) -> str:
+        """What kind of place it is, without the address, which may hold a key."""
+        scheme, is_url, _ = self.to.partition("://")
+        if not is_url:
+            return self.to if self.to in ("bell", "desktop") else "url"
+        return "webhook" if scheme.lower() in ("http", "https") else scheme.lower()
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.channel}-{digest(self.to, length=4)}"
+
+    def takes(self, alert: Alert) -> bool:
+        return (
+            SEVERITY_RANK[alert.severity] >= SEVERITY_RANK[self.severity]
+            and matches(alert.project, self.projects)
+            and matches(alert.kind, self.kinds)
+        )
+
+
+class AlertSettings(Table, frozen=True):
+    route: tuple[Route, ...] = ()
+    recover_seconds: Seconds = 60  # how long a finding stays away before its episode is over
+    retry_seconds: Seconds = 5  # doubled after each failure
+    give_up_seconds: Seconds = 86400
+
+    def __post_init__(self) -> None:
+        destinations: dict[str, str] = {}
+        for route in self.route:
+            if destinations.setdefault(route.label, route.to) != route.to:
+                raise ValueError(f"two routes to different places are named {route.label!r}")
+
+
+def alert_settings() -> AlertSettings:
+    return section("alerts", AlertSettings)
+
+
+def matches(value: str | None, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase((value or "").lower(), pattern.lower()) for pattern in patterns)
