@@ -14,12 +14,12 @@ READING_JOBS = {
     "transcripts": "transcripts:TranscriptJob",
     "summaries": "summary:SummaryJob",
     "status": "status:StatusJob",
+    "incidents": "incidents:IncidentJob",
 }
 ALL_JOBS = READING_JOBS | {
     "retention": "retention:RetentionJob",
     "receiver": "otlp:ReceiverJob",
     "export": "otlp:ExportJob",
-    "incidents": "incidents:IncidentJob",
     "alerts": "alerts.job:AlertJob",
 }
 _importing = threading.Lock()

@@ -5,6 +5,7 @@ from statistics import median
 
 from msgspec import Struct
 
+from ..audit.discipline.state import Discipline, discipline
 from ..core.records import Call, Mitigation, ProbeResult
 from ..core.session import Session
 from ..core.surface import SourceRow, call_sources, surface, top_growers
@@ -31,11 +32,13 @@ class Detail(Struct, frozen=True, kw_only=True):
     top: list[SourceRow]
     probes: list[ProbeResult]
     mitigations: list[Mitigation]
+    discipline: Discipline
 
 
 def detail_of(session: Session) -> Detail:
     rows = surface(session)
-    row = summarise(session)
+    ledger = discipline(session)
+    row = summarise(session, ledger)
     by_turn = groupby(session.main_calls, lambda call: session.turn_at(call.time))
     return Detail(
         row=row,
@@ -46,6 +49,7 @@ def detail_of(session: Session) -> Detail:
         top=top_growers(rows),
         probes=session.probe_results,
         mitigations=session.mitigations,
+        discipline=ledger,
     )
 
 

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 import msgspec
 
+from ..audit.discipline.state import Discipline, discipline
 from ..core.findings import current_probe, session_findings
 from ..core.records import Finding, Visibility
 from ..core.session import Session
@@ -18,9 +19,10 @@ from .sparkline import passive_spark, probe_spark
 _RECENT_CALLS = 20
 
 
-def summarise(session: Session) -> Row:
-    info = session.info
-    findings = sorted(session_findings(session), key=lambda f: (-SEVERITY_RANK[f.severity], -f.time, f.kind))
+def summarise(session: Session, ledger: Discipline | None = None) -> Row:
+    info, ledger = session.info, ledger or discipline(session)
+    findings = list({f.kind: f for f in (*session_findings(session), *ledger.findings)}.values())
+    findings.sort(key=lambda f: (-SEVERITY_RANK[f.severity], f.kind != "drift", -f.time, f.kind))
     probe = current_probe(session)
     probed = probe_spark(session)
     depth, visibility = recent_depth(session)
@@ -52,6 +54,7 @@ def summarise(session: Session) -> Row:
         depth=depth,
         visibility=visibility,
         probe=probe.length if probe else None,
+        duties=ledger.counts,
         findings=tuple(findings),
         snoozed=tuple({snooze.kind: snooze.until for snooze in session.snoozes}.items()),
         continues=info.continues,

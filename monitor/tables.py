@@ -11,6 +11,13 @@ TABLES = {
     "limits": "core.settings:Limits",
     "thresholds": "core.settings:Thresholds",
     "screen": "core.settings:ScreenSettings",
+    "otlp": "monitor.otlp:OtlpSettings",
+    "export": "otel.export.settings:ExportSettings",
+    "incidents": "audit.incidents.record:Policy",
+    "alerts": "monitor.alerts.routes:AlertSettings",
+    "probes": "probes.settings:ProbeSettings",
+    "diagnosis": "probes.diagnosis.settings:DiagnosisSettings",
+    "mitigation": "mitigation.settings:MitigationSettings",
     "store": "core.database:StoreSettings",
 }
 

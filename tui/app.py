@@ -31,6 +31,7 @@ class MonitorApp(App[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "help", "Help"),
         Binding("exclamation_mark", "problems", "Show problems and skipped input"),
+        Binding("n", "incidents", "Show incidents"),
         Binding("t", "switch_theme", "Switch between dark and light"),
         Binding("colon,ctrl+p", "command_palette", "Open the command palette"),
         Binding("q", "quit", "Quit"),
@@ -78,6 +79,12 @@ class MonitorApp(App[str]):
 
     def action_help(self) -> None:
         self.push_screen(Notice("help", help_text(self._keys(self.screen)), self.desk.copy))
+
+    def action_incidents(self) -> None:
+        from .incidents import IncidentsScreen
+
+        if not isinstance(self.screen, IncidentsScreen):
+            self.push_screen(IncidentsScreen(self.desk))
 
     def action_problems(self) -> None:
         skipped = [

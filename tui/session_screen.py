@@ -20,7 +20,7 @@ from ..monitor.wording import identity, totals
 from .base_screen import MonitorScreen
 from .cells import FAINT, STATES, fit, lines, plain, project_name, spread
 from .desk import Desk
-from .panels import calls, findings, reasoning, surface
+from .panels import calls, duties, findings, reasoning, surface
 from .widgets.drawn import Drawn
 from .widgets.table import Table
 
@@ -51,6 +51,11 @@ _TABS: dict[str, list[list[Panel]]] = {
     "diagnosis": [
         [Panel("evidence", "findings and evidence", findings.diagnosis)],
         [Panel("log", "history", findings.history)],
+    ],
+    "duties": [
+        [Panel("timeline", "duties by turn", duties.timeline)],
+        [Panel("compliance", "duties met", duties.compliance)],
+        [Panel("owed", "outstanding", duties.owed)],
     ],
     "influence": [[Panel("receipts", "influence", findings.influence)]],
 }

@@ -57,7 +57,8 @@ class _Player(Job):
 def demo_monitor() -> Monitor:
     tellings, events = history(time.time())
     monitor = Monitor.on_scratch_store(
-        {"summaries": READING_JOBS["summaries"], "demo": partial(_Player, tellings)}
+        {name: READING_JOBS[name] for name in ("summaries", "incidents")}
+        | {"demo": partial(_Player, tellings)}
     )
     monitor.stores[0].add(events)
 

@@ -46,7 +46,20 @@ async def test_the_empty_screen_says_where_it_looked_and_every_key_works(home):
     async with driving(size=(160, 30)) as monitor:
         await monitor.until("No sessions yet")
         assert str(home / ".claude" / "projects") in monitor.screen()
-        await monitor.press("enter", "down", "end", *"pdchixzysat", "space", "escape", "!", "escape", "?")
+        await monitor.press(
+            "enter",
+            "down",
+            "end",
+            *"pdchixzysat",
+            "n",
+            "enter",
+            "escape",
+            "space",
+            "escape",
+            "!",
+            "escape",
+            "?",
+        )
         await monitor.until("Change the sort order")
         await monitor.press("escape", "D")
         assert monitor.app.return_value == "demo"
@@ -94,7 +107,7 @@ async def test_session_text_is_never_markup_or_an_escape_sequence():
     add(finding(time.time(), nasty, "[b]id\x1b[2J", evidence=(nasty,), next_step=nasty))
     async with driving(size=(140, 30)) as monitor:
         await monitor.until("[/tmp/x] list[int]")
-        for key in ("z", "enter", *"12345", "y"):
+        for key in ("z", "enter", *"123456", "y"):
             await monitor.press(key)
             assert "\x1b" not in monitor.text()
             assert "\x07" not in monitor.text()
@@ -120,10 +133,21 @@ async def test_a_session_opens_at_80_by_24_and_steps_through_its_history():
         await monitor.until("PROJECT")
 
 
+async def test_a_duty_dropped_after_a_compaction_is_named_with_its_turns():
+    async with driving(demo_monitor(), size=(120, 30)) as monitor:
+        await monitor.until("search")
+        await monitor.press("/", *"search", "enter")
+        await monitor.until("missed in turns 24")
+        assert "! alert" in monitor.screen()
+        await monitor.press("enter", "5")
+        await monitor.until("✓" * 23 + "│")
+        assert "Compaction in turn 23: 23 of 23 before" in monitor.screen()
+
+
 async def test_ascii_mode_draws_only_ascii():
     async with driving(demo_monitor(), settings=ScreenSettings(ascii=True)) as monitor:
         await monitor.until("payments")
-        for key in ("down", "enter", *"2345", "?"):
+        for key in ("down", "enter", *"23456", "?"):
             await monitor.press(key)
             await monitor.until(lambda: "Loading" not in monitor.screen())
             assert {c for c in monitor.screen() if not c.isascii()} == set()

@@ -1,0 +1,120 @@
+"""A clean install outside the checkout: from a wheel and from git, with pip and with uv."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bench.screen import Terminal
+from tests.events import write_claude
+from tests.rig.model import ScriptedModel, Thinker
+from tests.rig.tmux import wait_for
+from tests.rig.tools import install, installing
+
+pytestmark = pytest.mark.outside
+ROOT = Path(__file__).parent.parent
+NEWEST = "3.15"
+APP = """
+import sys, openai
+from driftscope.otel import instrument, session
+instrument()
+with session("installed-app"):
+    client = openai.OpenAI(base_url=sys.argv[1], api_key="dummy")
+    client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hello"}])
+"""
+
+
+def newest_python():
+    if found := shutil.which(f"python{NEWEST}"):
+        return found
+    with installing("python", NEWEST) as (folder, missing):
+        if missing:
+            install(
+                "micromamba", "create", "-y", "-p", folder / "env", "-c", "conda-forge", f"python={NEWEST}"
+            )
+    return folder / "env" / "bin" / "python"
+
+
+@pytest.fixture(scope="module")
+def uv():
+    with installing("uv", "uv") as (folder, missing):
+        if missing:
+            install(sys.executable, "-m", "pip", "install", "--upgrade", "--target", folder, "uv")
+    return folder / "bin" / "uv"
+
+
+@pytest.fixture(scope="module")
+def origins(tmp_path_factory, uv):
+    """A repository of the tracked files as they are now, and the wheel built from its source archive."""
+    source, built = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("built")
+    tracked = subprocess.run(["git", "ls-files", "-z"], cwd=ROOT, capture_output=True, text=True, check=True)
+    for name in filter(lambda name: (ROOT / name).is_file(), tracked.stdout.split("\0")):
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, source / name)
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for arguments in (("init",), ("add", "."), (*author, "commit", "-m", "Source")):
+        install("git", *arguments, cwd=source)
+    install(uv, "build", "--python", sys.executable, "--out-dir", built, source)
+    return {"wheel": next(built.glob("*.whl")), "git": f"git+{source.as_uri()}"}
+
+
+@pytest.mark.parametrize(
+    ("installer", "origin", "version"),
+    [
+        ("pip", "wheel", "oldest"),
+        ("uv", "git", "oldest"),
+        ("pip", "git", "newest"),
+        ("uv", "wheel", "newest"),
+    ],
+)
+def test_the_demo_real_sessions_and_the_shim_work(home, uv, origins, installer, origin, version):
+    venv = home / "venv"
+    python, driftscope = venv / "bin" / "python", venv / "bin" / "driftscope"
+    install(sys.executable if version == "oldest" else newest_python(), "-m", "venv", venv)
+    command = (
+        (python, "-m", "pip", "install", "--no-compile")
+        if installer == "pip"
+        else (uv, "pip", "install", "-p", python)
+    )
+    install(*command, origins[origin], "openai", cwd=home)
+
+    def run(*arguments):
+        return subprocess.run(arguments, cwd=home, capture_output=True, text=True, check=True).stdout
+
+    def sessions():
+        return {
+            session["id"]: session
+            for session in json.loads(run(driftscope, "sessions", "--json"))["sessions"]
+        }
+
+    (packages,) = venv.glob("lib/*/site-packages")
+    assert not {"tui", "otel", "probes", "core", "cli", "tests", "bench"} & {
+        p.name for p in packages.iterdir()
+    }
+    shipped = {path.relative_to(packages / "driftscope") for path in (packages / "driftscope").rglob("*")}
+    source = [path for top in shipped if len(top.parts) == 1 for path in (ROOT / top).rglob("*.*")]
+    assert {p.relative_to(ROOT) for p in source if "__pycache__" not in p.parts} <= shipped
+    assert "driftscope" in run(driftscope, "completion", "zsh")
+
+    terminal = Terminal(os.environ | {"TERM": "xterm-256color"}, "demo", program=[driftscope], cwd=home)
+    try:
+        terminal.read(120, "payments")
+    finally:
+        terminal.close()
+
+    write_claude(home, "real", [1, 2])
+    with (
+        ScriptedModel(Thinker(tokens=500, noise=0)) as model,
+        subprocess.Popen([driftscope, "serve"]) as serve,
+    ):
+        try:
+            wait_for(lambda: list(home.rglob("listeners.json")), "the receiver")
+            run(python, "-c", APP, model.openai_url)
+            wait_for(lambda: "installed-app" in sessions(), "the app's session")
+        finally:
+            serve.terminate()
+    assert {id: s["reasoning_tokens"] for id, s in sessions().items()} == {"real": 600, "installed-app": 500}
