@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core.records import Batch, Presence, SessionInfo, Skipped
 from ..core.userfiles import wide_encoding
 from . import homes
-from .transcript import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, Location, Transcript, file_stamp
+from .transcript import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, Location, Transcript, file_stamp, written_since
 
 __all__ = ["Location", "Transcript", "companions", "discover", "locations", "read", "recognise"]
 __all__ += ["running", "stamp"]
@@ -18,16 +18,15 @@ _NEVER_ENTERED = ("node_modules", ".git", "tool-results", "file-history")
 _HEADS = (2**13, 2**18, 2**22)
 # A key inside a JSON string has its quotes escaped, so quoted transcripts do not match these.
 _SIGNS = {
-    CODEX: re.compile(
+    CODEX: (
         rb'"type":\s*"(?:session_meta|response_item|event_msg|turn_context|token_usage_record)"'
         rb'|"record_type":\s*"state"'
     ),
-    GEMINI: re.compile(rb'"projectHash":|"type":\s*"gemini"'),
-    CLAUDE_CODE: re.compile(
-        rb'"(?:parentUuid|isSidechain|leafUuid)":'
+    GEMINI: (rb'"projectHash":|"type":\s*"gemini"'),
+    CLAUDE_CODE: (
+        rb'(?m)"(?:parentUuid|isSidechain|leafUuid)":'
         rb'|"type":\s*"(?:file-history-snapshot|queue-operation|permission-mode)"'
-        rb'|^(?=[^\n]*"type":\s*"(?:user|assistant)")(?=[^\n]*"message":\s*\{)[^\n]*"(?:sessionId|uuid)":',
-        re.MULTILINE,
+        rb'|^(?=[^\n]*"type":\s*"(?:user|assistant)")(?=[^\n]*"message":\s*\{)[^\n]*"(?:sessionId|uuid)":'
     ),
 }
 
@@ -122,23 +121,27 @@ def _agent_of(head: bytes, path: Path) -> str | None:
         return OPENCODE if is_database(path) else None
     if encoding := wide_encoding(head[:4]):
         head = head.decode(encoding, "replace").encode()
-    found = [(match.start(), agent) for agent, sign in _SIGNS.items() if (match := sign.search(head))]
+    found = [(match.start(), agent) for agent, sign in _SIGNS.items() if (match := re.search(sign, head))]
     return min(found)[1] if found else None
 
 
-def companions(transcript: Transcript) -> list[Transcript]:
-    """The other files that hold part of this session: its sub-agents'."""
+def companions(transcript: Transcript, since: float = 0) -> list[Transcript]:
+    """The other files that hold part of this session: its sub-agents', if written since that time."""
     agent, path = transcript
     if agent == CODEX:
         from .codex.family import descendants
 
-        paths = descendants(path)
+        paths = descendants(path, since)
     elif agent == GEMINI:
-        folders = path.parent.glob(f"{path.stem.rpartition('-')[2][:8]}*/") if path.stem.isprintable() else ()
-        paths = [file for folder in folders if folder.is_dir() for file in _walk(folder)]
+        # A chat's name ends with the start of its id, and its sub-agents are in a folder named by the id.
+        start = path.stem.rpartition("-")[2]
+        folders = (
+            other for other in path.parent.iterdir() if other.name.startswith(start) and other.is_dir()
+        )
+        paths = [file for folder in folders for file in _walk(folder)] if len(start) == 8 else []
     else:
         paths = list(_walk(path.with_suffix(""), (".jsonl", ".jsonl.record"))) if agent == CLAUDE_CODE else []
-    return [Transcript(agent, path) for path in paths]
+    return [Transcript(agent, path) for path in paths if written_since(path, since)]
 
 
 def stamp(transcript: Transcript) -> str:

@@ -2,8 +2,6 @@
 
 import codecs
 import os
-import shutil
-import tempfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -57,6 +55,9 @@ def follow(
 ) -> Iterator[Batch]:
     with path.open("rb", buffering=2**18) as file:
         if encoding := wide_encoding(file.read(4)):
+            import shutil
+            import tempfile
+
             file.seek(0)
             with tempfile.TemporaryFile() as copy:
                 shutil.copyfileobj(codecs.EncodedFile(file, "utf-8", encoding, "replace"), copy)
@@ -64,6 +65,16 @@ def follow(
         else:
             place, state = _resume(file, cursor, shape)
             yield from _batches(kind(path, state), file, place, final)
+
+
+def read_from(reader: LineReader[S], offset: int) -> list[Event]:
+    """The events in the whole lines from `offset` on. What cannot be read is passed over."""
+    with reader.path.open("rb", buffering=2**18) as file:
+        place = _Place(offset, mid_line=offset > 0 and os.pread(file.fileno(), 1, offset - 1) != b"\n")
+        while _read_some(reader, file, place, True, []):
+            pass
+    reader.flush(True)
+    return reader.events
 
 
 def _resume(file: IO[bytes], cursor: bytes, shape: type[S]) -> tuple[_Place, S]:

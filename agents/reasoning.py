@@ -1,5 +1,8 @@
 """Filling in a call's reasoning: its count where none is reported, and what its text shows."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 
 from ..core.depth import measure, repetition
@@ -9,6 +12,17 @@ from ..core.text import estimate_tokens
 # Anthropic's signature is the encrypted thinking, so it grows with it. The rate is ccdrift's fit.
 TOKENS_PER_SIGNATURE_CHARACTER = 0.30
 _SHORTEST_SIGNATURE = 100
+_measuring = ContextVar("measuring", default=True)
+
+
+@contextmanager
+def unmeasured() -> Generator[None]:
+    """Reads without the depth proxies, whose phrase lists take longer to load than a hook has."""
+    token = _measuring.set(False)
+    try:
+        yield
+    finally:
+        _measuring.reset(token)
 
 
 def estimate(text: str, signature_length: int = 0) -> int:
@@ -29,7 +43,7 @@ def set_count(call: Call, reported: int | None, thought: bool, estimated: int = 
 
 
 def add_text(call: Call, text: str, visibility: Visibility) -> None:
-    if not text:
+    if not text or not _measuring.get():
         return
     depth, loop = measure(text), repetition(text)
     if earlier := call.depth:

@@ -28,3 +28,10 @@ def file_stamp(path: str | Path) -> str:
     except OSError:
         return ""
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+
+
+def written_since(path: Path, time: float) -> bool:
+    try:
+        return not time or path.stat().st_mtime >= time
+    except OSError:
+        return False

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ...core.text import digest
 from ..decoding import Damaged, decode, seconds
+from ..transcript import written_since
 from .log_format import ITEM, PAYLOAD, ROW, Payload, Usage, spawned_by, text_of
 
 _LONGEST_ROW = 2**22
@@ -88,20 +89,19 @@ def root_of(path: Path, meta: Payload) -> str | None:
     return parent
 
 
-def descendants(path: Path) -> list[Path]:
-    """The rollouts of this session's sub-agents."""
-    meta = meta_of(path)
+def descendants(path: Path, since: float) -> list[Path]:
+    """The rollouts of this session's sub-agents that have been written since that time."""
+    meta, roots = meta_of(path), _roots(path)
     if meta is None:
         return []
-    roots = _roots(path)
-    # Names start with the time of creation, and a child is younger than its parent.
-    younger = (
-        other for root in roots for other in root.rglob("*.jsonl") if other.name[:27] >= path.name[:27]
-    )
+    # Folders and names start with the time of creation, and a child is younger than its parent.
+    day = tuple(path.name[len("rollout-") :].split("T")[0].split("-"))
+    days = [folder for root in roots[:1] for folder in root.glob("*/*/*") if folder.parts[-3:] >= day]
+    files = {file for folder in {path.parent, *days, *roots[1:]} for file in folder.glob("*.jsonl")} - {path}
     return [
-        other
-        for other in sorted(younger if roots else path.parent.glob("*.jsonl"))
-        if other != path and (child := meta_of(other)) and root_of(other, child) == meta.id
+        file
+        for file in sorted(files)
+        if written_since(file, since) and (child := meta_of(file)) and root_of(file, child) == meta.id
     ]
 
 

@@ -23,17 +23,24 @@ _CURSOR = msgspec.msgpack.Decoder(dict[str, Progress])
 _BATCH_EVENTS = 5000
 
 
-def read_sessions(path: Path, cursor: bytes, only: str | None = None) -> Iterator[Batch]:
-    """`only` limits the reading to one session and its sub-agents."""
+def read_sessions(path: Path, cursor: bytes) -> Iterator[Batch]:
     try:
         known = _CURSOR.decode(cursor)
     except msgspec.DecodeError:
         known = {}
     try:
         with open_storage(path, limits().line_bytes) as storage:
-            yield from _Reader(path, storage, known).batches(only)
+            yield from _Reader(path, storage, known).batches(None)
     except sqlite3.Error as error:
         yield Batch([], [Skipped(str(path), None, f"not a readable OpenCode database: {error}")], cursor)
+
+
+def read_since(path: Path, session: str, time: float) -> list[Event]:
+    """The events of one session and its sub-agents from that time on."""
+    with open_storage(path, limits().line_bytes) as storage:
+        reader = _Reader(path, storage, {})
+        reader.known = {id: Progress(after=(int(time * 1000), "")) for id in reader.sessions}
+        return [event for batch in reader.batches(session) for event in batch.events]
 
 
 class _Reader:

@@ -1,7 +1,7 @@
 """A session as one ordered list of the edits it made and the programs it ran."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from ...conversation.programs import runs_tests
 from ...core.records import Command, ToolUse
 from ...core.session import Session
 from .patterns import is_code, wanted_commands
-from .project import Project
+from .project import TEST_FILE, Project
 from .rules import listed
 
 
@@ -92,3 +92,8 @@ def _within(root: str, cwd: str, path: str) -> str:
     folder = root.removeprefix("/private").rstrip("/") + "/"
     full = full.removeprefix("/private")
     return full[len(folder) :] if full.startswith(folder) else ""
+
+
+def shows_tests(actions: Sequence[Action]) -> bool:
+    """Whether the session itself shows that its project has tests."""
+    return any(a.runs_tests or (a.edits_code and TEST_FILE.search(a.path)) for a in actions)

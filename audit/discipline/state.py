@@ -10,10 +10,10 @@ from ...core.records import Finding
 from ...core.session import Session
 from ...core.text import plural
 from . import decay
-from .actions import actions_of
+from .actions import actions_of, shows_tests
 from .decay import Compliance, Fall
 from .ledger import Claim, Duty, duties_of, open_turn, unsupported_claims
-from .project import TEST_FILE, Project, find_project
+from .project import Project, find_project
 from .rules import Obligation, RulesFile
 
 _LISTED_TURNS = 12
@@ -61,8 +61,7 @@ def discipline(session: Session, project: Project | None = None) -> Discipline:
                 _finding(session, "rules", severity="warning", statement=f"Rules not read: {error}")
             )
     actions = actions_of(session, project)
-    tests_seen = any(a.runs_tests or (a.edits_code and TEST_FILE.search(a.path)) for a in actions)
-    obligations, unfinished = project.obligations(tests_seen), open_turn(session)
+    obligations, unfinished = project.obligations(shows_tests(actions)), open_turn(session)
     each = [duties_of(obligation, actions, unfinished) for obligation in obligations]
     duties = tuple(sorted((duty for own in each for duty in own), key=lambda duty: duty.time))
     compactions = [(c.time, session.turn_at(c.time)) for c in session.compactions]

@@ -1,0 +1,178 @@
+"""Puts our hooks into each CLI's settings, and takes them out again without a trace."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from ...agents import homes
+from ...agents.transcript import CLAUDE_CODE, CODEX, GEMINI, OPENCODE
+from ...core.errors import InputError
+from ...core.userfiles import MAX_BYTES, write_atomic
+from . import json_edit
+from .json_edit import Node
+from .protocol import AGENTS, PROMPTS, START, STOPS
+
+MODULE = "driftscope.cli.hook"
+STATUS_LINE = "status-line"
+_PROJECT_FILES = {
+    CLAUDE_CODE: ".claude/settings.local.json",
+    CODEX: ".codex/hooks.json",
+    GEMINI: ".gemini/settings.json",
+    OPENCODE: ".opencode/plugins/driftscope.js",
+}
+_PROGRAMS = {CLAUDE_CODE: "claude", CODEX: "codex", GEMINI: "gemini", OPENCODE: "opencode"}
+_TIMEOUT_SECONDS = 10
+_OUR_COMMAND = re.compile(rf'".* -m {re.escape(MODULE)} [\w-]+ 2>/dev/null \|\| true"')
+
+
+class Edit(Struct, frozen=True):
+    """A settings file as it is and as it would be. None means that there is no file."""
+
+    agent: str
+    path: Path
+    before: str | None
+    after: str | None
+    notice: str = ""
+
+    def apply(self) -> None:
+        if self.after == self.before:
+            return
+        if self.after is None and not self.path.is_symlink():
+            self.path.unlink()
+        else:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomic(self.path, (self.after or "{}\n").encode("utf-8", "surrogateescape"))
+
+
+def settings_path(agent: str, project: Path | None) -> Path:
+    if project:
+        return project / _PROJECT_FILES[agent]
+    if agent == OPENCODE:
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        return config / "opencode" / "plugins" / "driftscope.js"
+    return homes.home(agent, os.environ) / ("hooks.json" if agent == CODEX else "settings.json")
+
+
+def present_agents() -> list[str]:
+    def present(agent: str) -> bool:
+        folder = settings_path(agent, None).parents[agent == OPENCODE]
+        return (
+            folder.is_dir() or homes.home(agent, os.environ).is_dir() or bool(shutil.which(_PROGRAMS[agent]))
+        )
+
+    return [agent for agent in AGENTS if present(agent)]
+
+
+def command(what: str) -> str:
+    """-E and -P keep the project's modules out. The ending keeps a lost Python from stopping the agent."""
+    home = os.environ.get("DRIFTSCOPE_HOME")
+    setting = f"DRIFTSCOPE_HOME={shlex.quote(str(Path(home).expanduser().absolute()))} " if home else ""
+    return f"{setting}{shlex.quote(sys.executable)} -E -P -m {MODULE} {what} 2>/dev/null || true"
+
+
+def is_installed(agent: str, project: Path | None) -> bool:
+    return f"{MODULE} {agent}" in (_read(settings_path(agent, project)) or "")
+
+
+def installed(agent: str, cwd: str | None) -> bool:
+    """Whether a session of this CLI in this folder calls our hooks."""
+    try:
+        return agent in AGENTS and (is_installed(agent, None) or bool(cwd and is_installed(agent, Path(cwd))))
+    except (InputError, OSError):
+        return False
+
+
+def installation(agent: str, project: Path | None) -> Edit:
+    path = settings_path(agent, project)
+    before = _read(path)
+    if agent == OPENCODE:
+        if before and MODULE not in before:
+            raise InputError("a plug-in of this name is there already, and is not ours", path)
+        plugin = Path(__file__).with_name("opencode.js").read_text()
+        return Edit(agent, path, before, plugin.replace("__COMMAND__", json.dumps(command(agent))))
+    try:
+        return _with_hooks(agent, path, before, project)
+    except json_edit.Malformed as error:
+        raise InputError(f"{error}; the file was left alone", path, error.line) from error
+
+
+def removal(agent: str, project: Path | None) -> Edit:
+    path = settings_path(agent, project)
+    before = _read(path)
+    if before is None or MODULE not in before:
+        return Edit(agent, path, before, before)
+    try:
+        return Edit(agent, path, before, None if agent == OPENCODE else _without_hooks(before))
+    except json_edit.Malformed as error:
+        raise InputError(f"{error}; the file was left alone", path, error.line) from error
+
+
+def _with_hooks(agent: str, path: Path, before: str | None, project: Path | None) -> Edit:
+    gemini = agent == GEMINI
+    events = (START, PROMPTS[gemini], STOPS[gemini])
+    handler = {
+        "type": "command",
+        "command": command(agent),
+        "timeout": _TIMEOUT_SECONDS * (1000 if gemini else 1),
+    }
+    if before and before.count(json.dumps(command(agent), ensure_ascii=False)) == len(events):
+        return Edit(agent, path, before, before)
+    text = _without_hooks(before) if before and before.strip() else None
+    for event in events:
+        group = {"hooks": [handler]}
+        if text is None:
+            text = json.dumps({"hooks": {event: [group]}}, indent=2, ensure_ascii=False) + "\n"
+        else:
+            text = json_edit.add(text, ("hooks", event), group, to_list=True)
+    assert text
+    notice = "Codex asks you to trust the new hooks when it next starts." if agent == CODEX else ""
+    if agent == CLAUDE_CODE:
+        # A project's status line would hide the one in the user's own settings.
+        others = _read(settings_path(agent, None)) or "" if project else ""
+        if json_edit.parse(text).get("statusLine") or ('"statusLine"' in others and MODULE not in others):
+            notice = "Your own status line is kept. It can call `driftscope hooks status-line`."
+        else:
+            line = {"type": "command", "command": command(STATUS_LINE)}
+            text = json_edit.add(text, ("statusLine",), line, to_list=False)
+    return Edit(agent, path, before, text, notice)
+
+
+def _without_hooks(original: str) -> str | None:
+    text = original
+    while text is not None and (trails := list(_ours(text, json_edit.parse(text)))):
+        text = json_edit.remove(text, trails[-1])
+    return text
+
+
+def _ours(text: str, root: Node) -> Iterator[list[Node]]:
+    def is_ours(handler: Node) -> bool:
+        line = handler.get("command")
+        return line is not None and _OUR_COMMAND.fullmatch(text, line.opens, line.end) is not None
+
+    hooks = root.get("hooks")
+    for event in hooks.children if hooks else ():
+        for group in event.children:
+            handlers = group.get("hooks")
+            if hooks and handlers and (own := [h for h in handlers.children if is_ours(h)]):
+                whole = len(own) == len(handlers.children)
+                yield [root, hooks, event, group, *([] if whole else [handlers, own[0]])]
+    if (line := root.get("statusLine")) and is_ours(line):
+        yield [root, line]
+
+
+def _read(path: Path) -> str | None:
+    if not path.exists():
+        return None
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise InputError("not a settings file: it is too large, or not a regular file", path)
+    data = path.read_bytes()
+    if b"\0" in data:
+        raise InputError("not UTF-8 text, so the CLI cannot read it either; save it as UTF-8", path)
+    return data.decode("utf-8", "surrogateescape")

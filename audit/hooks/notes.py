@@ -1,0 +1,58 @@
+"""What one hook leaves for the next in a session.
+
+It is a small file and not a row in the store, so that a hook never waits for a lock or a disk flush.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ...core.paths import data_dir, private_dir
+from ...core.text import digest
+
+_KEPT_SECONDS = 30 * 86400
+
+
+class Note(msgspec.Struct):
+    folder: str | None = None  # where the session started; an agent may since have left it
+    # Where in the transcript the oldest turn with something owing began.
+    offset: int | None = None
+    since: float = 0
+    owed: tuple[str, ...] = ()
+    searched: int = 0  # how far the transcript has been searched for a compaction
+    # How often the agent was sent back in this turn, and the last thing it had done by then.
+    turn: str = ""
+    returns: int = 0
+    last_action: str = ""
+
+
+def _path(session: str) -> Path:
+    return data_dir() / "hooks" / f"{digest(session, length=32)}.json"
+
+
+def load(session: str) -> Note:
+    try:
+        return msgspec.json.decode(_path(session).read_bytes(), type=Note)
+    except (OSError, msgspec.DecodeError):
+        return Note()
+
+
+def save(session: str, note: Note) -> None:
+    path = _path(session)
+    draft = private_dir(path.parent) / f"{path.stem}.{os.getpid()}.tmp"
+    draft.write_bytes(msgspec.json.encode(note))
+    draft.replace(path)
+
+
+def forget_old() -> None:
+    for path in _path("").parent.glob("*"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
+                path.unlink()
+
+
+def error_file() -> Path:
+    return data_dir() / "hooks" / "last-error.txt"

@@ -1,0 +1,48 @@
+"""`driftscope post-write MESSAGE [FILE…]`."""
+
+import argparse
+import os
+import textwrap
+from pathlib import Path
+
+from ...audit.discipline.changelog import KINDS
+from ...audit.discipline.post_write import Chain, Outcome
+from ...audit.discipline.project import find_project
+from ...core.errors import Exit, InputError
+from ...core.store import Store
+from ...core.text import one_line, printable
+from ..output import add_json_flag, print_json, say
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("message", metavar="MESSAGE", help="what changed, in one line")
+    parser.add_argument("files", metavar="FILE", nargs="*", type=Path, help="by default, all that git lists")
+    parser.add_argument(
+        "--type", dest="kind", type=str.capitalize, choices=KINDS, default="Changed", help="default: Changed"
+    )
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    message = " ".join(printable(args.message).split())
+    if not message:
+        raise InputError("the message is empty")
+    project = find_project(Path.cwd())
+    files = [os.path.relpath(path.resolve(), project.inside(".")) for path in args.files]
+    for name in files:
+        project.inside(name)
+    with Store.open() as store:
+        chain = Chain(project, store, (lambda _: None) if args.json else _show)
+        chain.run(message, args.kind, files)
+    ok = all(outcome.ok for outcome in chain.outcomes)
+    if args.json:
+        print_json({"ok": ok, "steps": chain.outcomes})
+    elif any(outcome.result == "held" for outcome in chain.outcomes):
+        say("Nothing was indexed or logged. Fix what is held, and run this again.")
+    return Exit.OK if ok else Exit.PROBLEM
+
+
+def _show(outcome: Outcome) -> None:
+    say(f"{outcome.step:<10}{outcome.result:<10}{one_line(outcome.subject)}")
+    if not outcome.ok:
+        say(textwrap.indent(outcome.detail, "    "))

@@ -1,0 +1,91 @@
+"""Each real CLI runs our hooks. Its scripted model edits code and tries to stop."""
+
+import json
+
+import pytest
+
+from driftscope.core.store import Store
+from tests.rig.clis import AGENTS, ClaudeCode, Codex, GeminiCli
+from tests.rig.model import Reply, ScriptedModel
+
+pytestmark = pytest.mark.outside
+
+SENT_BACK = "Do these before you finish"
+RULE = "Never rename the widget table."
+
+
+class Forgetful:
+    """Runs the tests only when it is told that it owes them."""
+
+    def __init__(self, agent):
+        self.agent, self.edited, self.tested = agent, False, False
+
+    def __call__(self, request):
+        if request.aside or "Fix the sum." not in request.text:
+            return "Noted."
+        if not self.edited:
+            self.edited = True
+            return Reply("", tool_calls=[self.agent.create("calc.py", "total = 2\n")])
+        if SENT_BACK in request.text and not self.tested:
+            self.tested = True
+            return Reply("", tool_calls=[self.agent.shell("sh tests/run_tests.sh")])
+        return "Done."
+
+
+def prepare(agent, cli):
+    (agent.cwd / "tests").mkdir()
+    (agent.cwd / "tests" / "run_tests.sh").write_text("touch tests-ran\n")
+    (agent.cwd / ".driftscope.toml").write_text(f'rules = ["{RULE}"]')
+    agent.model.behaviour = Forgetful(agent)
+    assert cli("hooks", "install", agent.name)[0] == 0
+
+
+def ledger(agent, cli):
+    (row,) = json.loads(cli("obligations", agent.session_id, "--json")[1])["obligations"]
+    return row["due"], row["met"]
+
+
+def test_headless_claude_code_is_sent_back_and_runs_the_tests(home, cli):
+    with ScriptedModel() as model, ClaudeCode(home, model) as agent:
+        prepare(agent, cli)
+        agent.run("Fix the sum.")
+        assert (agent.cwd / "tests-ran").exists()
+        assert ledger(agent, cli) == (1, 1)
+        assert model.requests[-1].text.count(SENT_BACK) >= 1 and "Plan the work" in model.requests[-1].text
+
+
+@pytest.mark.parametrize("kind", AGENTS)
+def test_checklist_stop_and_restated_rules(home, cli, kind):
+    with ScriptedModel() as model, kind(home, model) as agent:
+        prepare(agent, cli)
+        if kind is Codex:
+            agent.ready = "Trust all"
+            agent.start()
+            agent.tmux.press(agent.pane, "Down")
+            agent.tmux.press(agent.pane, "Enter")
+            agent.wait(lambda: Codex.ready in agent.screen(), "its prompt")
+        else:
+            agent.start()
+
+        def sent():
+            return [f"{r.system}\n{r.text}" for r in model.requests if not r.aside]
+
+        agent.submit("Fix the sum.", sent)
+        agent.wait(lambda: (agent.cwd / "tests-ran").exists(), "the tests")
+        agent.wait(lambda: len(sent()) == 4 and agent.idle() and ledger(agent, cli) == (1, 1), "the ledger")
+        assert "Plan the work" in sent()[0] and RULE not in sent()[-1]
+
+        def compactions():
+            return json.loads(cli("sessions", "--json")[1])["sessions"][0]["compactions"]
+
+        seen = len(model.requests)
+        agent.submit("/compress" if kind is GeminiCli else "/compact", lambda: len(model.requests) > seen)
+        agent.wait(lambda: compactions() and agent.idle(), "the compaction")
+        agent.submit("What next?", lambda: "What next?" in sent()[-1])
+        assert RULE in sent()[-1]
+        with Store.open() as store:
+            session = store.session(agent.session_id)
+        assert session.turns == 1
+        if kind is ClaudeCode:
+            agent.wait(lambda: "driftscope · context" in agent.screen(), "the status line")
+            assert session.info.context_window >= 200_000
