@@ -20,6 +20,7 @@ ALL_JOBS = READING_JOBS | {
     "retention": "retention:RetentionJob",
     "receiver": "otlp:ReceiverJob",
     "export": "otlp:ExportJob",
+    "schedule": "schedule:ScheduleJob",
     "alerts": "alerts.job:AlertJob",
 }
 _importing = threading.Lock()

@@ -16,6 +16,8 @@ TABLES = {
     "incidents": "audit.incidents.record:Policy",
     "alerts": "monitor.alerts.routes:AlertSettings",
     "probes": "probes.settings:ProbeSettings",
+    "schedule": "probes.schedule:Schedule",
+    "gate": "audit.gate.settings:GateSettings",
     "diagnosis": "probes.diagnosis.settings:DiagnosisSettings",
     "mitigation": "mitigation.settings:MitigationSettings",
     "store": "core.database:StoreSettings",

@@ -78,6 +78,10 @@ class _Run:
         """If the model has changed, only this run's clean samples show what the context costs."""
         return self.controls if self.changed else [*self.baseline.samples, *self.controls]
 
+    @property
+    def _short(self) -> list[Sample]:
+        return self.short if self.changed else [*self.baseline.floor, *self.short]
+
     def _round(self) -> None:
         count = min(self.size, self.max_samples - self.asked)
         wanted = _CLEAN_A_SAMPLE * (len(self.series.samples) + count) - len(self._clean)
@@ -140,10 +144,9 @@ class _Run:
     def _split(self, onset: int) -> tuple[Measurement, Measurement]:
         """The drop as what any short context costs, and what grew with the session."""
         self.runner.stage = "drift; measuring a short context"
-        stored = [] if self.changed else self.baseline.floor
         turns = iter(range(_FLOOR_ROUNDS))
         while True:
-            short = lengths([*stored, *self.short])
+            short = lengths(self._short)
             growth = measure(short, lengths(self.series.samples[onset:]), self.lab.limits, _FLOOR_ROUNDS)
             enough = growth.verdict != "inconclusive" and len(short) >= 2 * self.size
             if enough or next(turns, None) is None or self.runner.stopped:
@@ -166,6 +169,7 @@ class _Run:
             clean=self._clean,
             context=self.series.samples,
             controls=self.controls,
+            short=self._short,
             control=self._control() if self.reused and self.controls else None,
             changed=self.changed,
             length=length,

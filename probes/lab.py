@@ -70,7 +70,7 @@ class Lab:
 
                 if not made.complete and not self.runner.stopped:
                     BaselineMaker(self.runner, self.match.probe_set, made, save).make()
-            self._baseline = made
+            self._baseline, self.runner.shows_thinking = made, made.self_checks_verified
         return self._baseline
 
     def estimate(

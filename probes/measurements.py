@@ -21,9 +21,7 @@ MAX_BYTES = 256 * 2**20
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 10
 _UNKNOWN = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-"))
-_TRUTH: dict[str, bool] = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True) | dict.fromkeys(
-    ("0", "0.0", "0,0", "false", "f", "no", "n"), False
-)
+_TRUE, _FALSE = ("1", "1.0", "1,0", "true", "t", "yes", "y"), ("0", "0.0", "0,0", "false", "f", "no", "n")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.' \u00a0\u202f])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _PLAIN = re.compile(r"\+?\d{1,12}(?:[.,]\d+)?(?:e\+?0?\d)?")
 _Row = tuple[int, Mapping[str, Any]]
@@ -145,8 +143,8 @@ def _count(value: object) -> int | None:
 
 def _truth(value: object) -> bool | None:
     text = str(value).strip().lower()
-    if text not in _UNKNOWN and text not in _TRUTH:
+    if text not in (*_UNKNOWN, *_TRUE, *_FALSE):
         raise ValueError(
             f"correct is {one_line(str(value), 40)!r}; it must be true or false, 1 or 0, or empty"
         )
-    return _TRUTH.get(text)
+    return None if text in _UNKNOWN else text in _TRUE

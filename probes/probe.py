@@ -42,11 +42,11 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     model: str | None = None
 
 
-def sample_of(probe: Probe, reply: Reply) -> Sample | Discard:
-    """The reply as a measurement, or why it is none."""
+def sample_of(probe: Probe, reply: Reply, shows_thinking: bool = False) -> Sample | Discard:
+    """The reply as a measurement, or why it is none. `shows_thinking`: this model's can be read."""
     if reply.status != "complete":
         return reply.status
-    tokens = _reasoning_tokens(reply)
+    tokens = _reasoning_tokens(reply, shows_thinking)
     if tokens is None:
         return "uncounted"
     if not reply.text.strip() and not tokens:
@@ -75,13 +75,14 @@ def accuracies(samples: Iterable[Sample]) -> list[tuple[str, float]]:
     return [(sample.probe, float(sample.correct)) for sample in samples if sample.correct is not None]
 
 
-def _reasoning_tokens(reply: Reply) -> int | None:
+def _reasoning_tokens(reply: Reply, shows_thinking: bool) -> int | None:
     """None unless the reply shows how much it thought. An absent count alone is not zero."""
-    if reply.reasoning and reply.visibility == "full" and not reply.reasoning_tokens:
+    if reply.reasoning.strip() and reply.visibility == "full" and not reply.reasoning_tokens:
         return estimate_tokens(reply.reasoning)
     if reply.reasoning_tokens is not None:
         return None if reply.reasoning.strip() and not reply.reasoning_tokens else reply.reasoning_tokens
-    if reply.reasoning or reply.output_tokens is None:
+    if reply.reasoning.strip() or (reply.output_tokens is None and not shows_thinking):
         return None
     # No count and no text: it did not think only if its answer accounts for all of its output.
-    return 0 if reply.output_tokens <= 2.5 * estimate_tokens(reply.text) + 16 else None
+    most = (4 if shows_thinking else 2) * estimate_tokens(reply.text) + 32
+    return 0 if (reply.output_tokens or 0) <= most else None

@@ -26,6 +26,7 @@ class Evidence:
     clean: list[Sample]  # what `length` is measured against
     context: list[Sample]
     controls: list[Sample]
+    short: list[Sample]  # what `growth` is measured against
     control: Measurement | None  # this run's clean samples against a baseline from earlier
     changed: bool  # The model no longer matches its baseline.
     length: Measurement
@@ -45,6 +46,7 @@ class Report:
     findings: list[Finding] = field(default_factory=list[Finding])
     evidence: Evidence | None = None
     collapse: Collapse | None = None
+    stored: list[Event] = field(default_factory=list[Event])
 
 
 def unmeasured(lab: Lab, baseline: Baseline) -> Report:
@@ -85,12 +87,13 @@ def publish(lab: Lab, evidence: Evidence) -> Report:
         if mismatched
         else [_finding(result, kind, "warning", text) for kind, text in claims.items() if text]
     )
+    events: list[Event] = []
     if len(evidence.context) > evidence.carried:
         decided = result.length.verdict != "inconclusive"
         cleared = _cleared(lab, result, [kind for kind, text in claims.items() if decided and not text])
-        events: list[Event] = [result, *findings, *cleared]
+        events = [result, *findings, *cleared]
         lab.store.add(events if lab.store.info(lab.session.id) else [lab.session.info, *events])
-    return Report(result, lab.runner.meter.spent, lab.runner.stopped, findings, evidence, collapse)
+    return Report(result, lab.runner.meter.spent, lab.runner.stopped, findings, evidence, collapse, events)
 
 
 _NEXT_STEPS = {

@@ -69,6 +69,7 @@ class Runner:
         self.oversight: Oversight = oversight or Unattended()
         self.settings = probe_settings()
         self.stage = "probing"
+        self.shows_thinking = False
         self.discarded: Counter[str] = Counter()
         self.truncated: list[tuple[Probe, Arm]] = []
         self._last_cost: dict[Hashable, float] = {}  # also marks a prefix as warm
@@ -79,7 +80,8 @@ class Runner:
 
     @property
     def stopped(self) -> Stop | None:
-        if self.oversight.cancel.is_set():
+        # Python waits for pool threads at exit, so a background run must end with the main thread.
+        if self.oversight.cancel.is_set() or not threading.main_thread().is_alive():
             self.meter.stop("cancelled", "cancelled")
         return self.meter.stopped
 
@@ -90,7 +92,7 @@ class Runner:
         samples: list[Sample | None] = [None] * len(requests)
 
         def take(index: int, reply: Reply) -> None:
-            result = sample_of(requests[index][0], reply)
+            result = sample_of(requests[index][0], reply, self.shows_thinking)
             if isinstance(result, str):
                 self._discard(result, reply, requests[index])
                 return
@@ -129,11 +131,11 @@ class Runner:
         return replies
 
     def notes(self) -> list[str]:
-        notes = [f"Stopped early: {self.stopped.reason}."] if self.stopped else []
-        if self.discarded:
-            counts = (f"{count} {_DISCARDS[why]}" for why, count in self.discarded.most_common())
-            notes.append(f"Replies left out: {', '.join(counts)}.")
-        return notes
+        return ([f"Stopped early: {self.stopped.reason}."] if self.stopped else []) + self.discards()
+
+    def discards(self) -> list[str]:
+        counts = [f"{count} {_DISCARDS[why]}" for why, count in self.discarded.most_common()]
+        return [f"Replies left out: {', '.join(counts)}."] if counts else []
 
     def size(self, view: View) -> int:
         """About how many tokens a call with this view reads, before its question."""
@@ -247,7 +249,9 @@ class Runner:
         self.oversight.progress(f"{self.stage}: {plural(spent.calls, 'call')}{money}")
 
 
+def prefix_of(view: View) -> Hashable:
+    return (view.drop, frozenset(view.rewrite.items()), view.until, view.without_thinking, view.append)
+
+
 def _prefix(question: Question) -> Hashable:
-    view = question.view
-    edits = (view.drop, frozenset(view.rewrite.items()), view.until, view.without_thinking, view.append)
-    return (edits, question.rules, question.model)
+    return (prefix_of(question.view), question.rules, question.model)

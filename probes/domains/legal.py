@@ -129,6 +129,11 @@ def shared_fault(rng: Random, level: int) -> Problem:
         f"{table('defendant,fault,solvent', rows)}\nHow many dollars does {NAMES[0]} owe, rounded down?",
         int(base + extra),
         [
+            *(
+                f"{name}, {fault}%, "
+                f"{'cannot pay' if solvent == 'no' else 'shares' if fault >= own else 'is exempt'}."
+                for name, fault, solvent in rows
+            ),
             f"{NAMES[0]}'s own share is ${base}.",
             f"Of the insolvent {unpaid}%, {NAMES[0]} bears ${float(extra):.2f}.",
         ],

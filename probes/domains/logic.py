@@ -78,10 +78,11 @@ def truth_count(rng: Random, level: int) -> Problem:
 
 def rule_chain(rng: Random, level: int) -> Problem:
     facts = rng.sample("ABCDEFGHJKLMNPQRSTUVW", 3 + 3 * level)
-    rules = [
-        (rng.sample(facts[:n], 2), fact)
-        for n, fact in enumerate(facts)
-        if n >= 2 and (n < 4 or rng.random() < 0.8)
+    chain = facts[: rng.randint(2 + 2 * level, 1 + 3 * level)]
+    rules = [(rng.sample(chain[max(n - 4, 0) : n], 2), chain[n]) for n in range(2, len(chain))]
+    rules += [
+        ([rng.choice(chain), rng.choice([f for f in facts[len(chain) :] if f != fact])], fact)
+        for fact in facts[len(chain) :]
     ]
     rules += [(three[:2], three[2]) for three in (rng.sample(facts, 3) for _ in range(level))]
     rng.shuffle(rules)
@@ -128,7 +129,7 @@ def room_assignment(rng: Random, level: int) -> Problem:
     people = NAMES[: level + 3]
     rooms = [n % 3 for n in range(len(people))]
     pairs = [(a, b) for a, b in combinations(range(len(people)), 2) if rooms[a] != rooms[b]]
-    apart = sorted(rng.sample(pairs, 1 + 2 * level))
+    apart = sorted(rng.sample(pairs, 2 * level + rng.randint(0, 2)))
     partial: list[tuple[int, ...]] = [()]
     steps: list[str] = []
     for n, name in enumerate(people):

@@ -1,7 +1,7 @@
 """Accuracy and self-checks: differences of means within probes."""
 
 import math
-from statistics import fmean, variance
+from statistics import fmean
 from typing import NamedTuple
 
 from ...core.records import Interval
@@ -25,7 +25,7 @@ def mean_change(reference: Lengths, values: Lengths) -> MeanChange | None:
     before = sum(w * fmean(ref) for w, (ref, _) in zip(weights, strata, strict=True))
     after = sum(w * fmean(own) for w, (_, own) in zip(weights, strata, strict=True))
     spread = sum(
-        w**2 * variance([*ref, *own]) * (1 / len(ref) + 1 / len(own))
+        w**2 * _variance([*ref, *own]) * (1 / len(ref) + 1 / len(own))
         for w, (ref, own) in zip(weights, strata, strict=True)
     )
     z = (after - before) / math.sqrt(spread) if spread else 0.0
@@ -46,10 +46,15 @@ def share_interval(reference: Lengths, values: Lengths, z: float) -> Interval | 
         size = sum(len(stratum[arm]) for stratum in strata)
         for weight, stratum in zip(weights, strata, strict=True):
             own = stratum[arm]
-            spread += weight**2 * (variance(own) if len(own) > 1 else 0.25) / len(own)
+            spread += weight**2 * (_variance(own) if len(own) > 1 else 0.25) / len(own)
         spread += z**2 / 4 / (size + z**2 / 2) ** 2
     difference, reach = change.after - change.before, z * math.sqrt(spread)
     return (max(difference - reach, -1.0), min(difference + reach, 1.0))
+
+
+def _variance(values: list[float]) -> float:
+    mean = fmean(values)
+    return sum((value - mean) ** 2 for value in values) / (len(values) - 1)
 
 
 def _strata(reference: Lengths, values: Lengths) -> list[tuple[list[float], list[float]]]:

@@ -1,0 +1,97 @@
+"""A build file: an endpoint and a prompt, or the user's own harness."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...conversation import files
+from ...conversation.forms.catalog import CHAT
+from ...conversation.model import Conversation
+from ...core.errors import InputError
+from ...core.settings import Table
+from ...core.sources import Source
+from ...core.subject import Subject
+from ...core.userfiles import convert, read_text, read_toml
+from ...probes import endpoint
+from .harness import HarnessSubject
+
+
+class _File(Table, frozen=True):
+    endpoint: str | None = None
+    model: str | None = None
+    provider: str | None = None
+    system_prompt: str | None = None
+    system_prompt_file: str | None = None
+    conversation: str | list[str] | None = None
+    command: str | list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Build:
+    path: Path
+    endpoint: str | None
+    model: str | None
+    provider: str | None
+    system_prompt: str | None
+    conversation: Conversation | None
+    command: tuple[str, ...]
+
+    def open(self, context: Conversation) -> Subject:
+        """This build, with the context before each question."""
+        if self.system_prompt is not None:
+            context = _without_system(context).instructed(self.system_prompt)
+        if self.command:
+            return HarnessSubject(self.command, self.path, self.model, context.to(CHAT))
+        subject = endpoint.open_subject(context, self.endpoint, self.model, self.provider)
+        subject.require("ask")
+        return subject
+
+
+def read_build(path: Path) -> Build:
+    """Paths in the file are relative to it."""
+    file = convert({key.lower(): value for key, value in read_toml(path).items()}, _File, path)
+    if file.command and (file.endpoint or file.provider):
+        raise InputError("give `command` or an endpoint, not both", path)
+    if not file.command and not (file.model and (file.endpoint or file.provider)):
+        raise InputError("a build needs `endpoint` (or `provider`) and `model`, or else `command`", path)
+    if file.system_prompt is not None and file.system_prompt_file:
+        raise InputError("give `system_prompt` or `system_prompt_file`, not both", path)
+    try:
+        command = shlex.split(file.command) if isinstance(file.command, str) else file.command or ()
+    except ValueError as error:
+        raise InputError(f"command: {error}", path) from error
+    if file.command and not command:
+        raise InputError("command: it is empty", path)
+
+    def beside(name: str) -> Path:
+        return path.parent / Path(name).expanduser()
+
+    names = [file.conversation] if isinstance(file.conversation, str) else file.conversation or []
+    return Build(
+        path,
+        file.endpoint,
+        file.model,
+        file.provider,
+        read_text(beside(file.system_prompt_file)) if file.system_prompt_file else file.system_prompt,
+        _joined([files.load(beside(name)) for name in names]),
+        tuple(command),
+    )
+
+
+def _joined(recordings: list[Conversation]) -> Conversation | None:
+    """One after another, under the first one's system prompt and tools."""
+    if len(recordings) < 2:
+        return recordings[0] if recordings else None
+    first, *rest = recordings
+    later = [message for each in rest for message in _without_system(each).to(first.form).paired().messages]
+    return Conversation(first.form, first.paired().messages + later, first.params)
+
+
+def _without_system(conversation: Conversation) -> Conversation:
+    fixed = {block.message_index for block in conversation.blocks if block.source is Source.FIXED}
+    keys = ("system", "instructions", "systemInstruction", "system_instruction")
+    return Conversation(
+        conversation.form,
+        [message for n, message in enumerate(conversation.messages) if n not in fixed],
+        {key: value for key, value in conversation.params.items() if key not in keys},
+    )

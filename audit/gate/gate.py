@@ -1,0 +1,220 @@
+"""One run of the gate on two builds."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...core.settings import thresholds
+from ...core.store import Store
+from ...core.text import digest, plural, short_count
+from ...probes.cost import QUESTION_TOKENS, Caps, Estimate, Meter, Spent, Stop
+from ...probes.lab import Lab
+from ...probes.probe import Probe, Sample, lengths
+from ...probes.runner import Arm, Oversight, Runner, Unattended
+from ...probes.stats.verdict import ZERO_VARIANCE, has_zero_variance
+from . import contexts, state
+from .builds import Build
+from .judging import Cell, Judgement, Margins, judge
+from .sampling import Role, decide
+from .settings import gate_settings
+
+_USUAL_CALLS = 200  # of one build at one checkpoint
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    turns: Sequence[int] = contexts.TURNS
+    tokens: Sequence[int] = ()  # sizes, in place of turns
+    seed: int = 0
+    probes: str | None = None
+    domain: str | None = None
+    saved_reference: Path | None = None
+    fresh: bool = False
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    candidate: str
+    reference: str
+    domain: str
+    margins: Margins
+    judgement: Judgement
+    notes: list[str]
+    spent: Spent
+    stopped: Stop | None
+
+
+class Gate(ExitStack):
+    """Making one spends nothing. Use it in `with`, to close its connections."""
+
+    def __init__(
+        self, candidate: Build, reference: Build, store: Store, caps: Caps, options: Options
+    ) -> None:
+        super().__init__()
+        self.builds: dict[Role, Build] = {"candidate": candidate, "reference": reference}
+        self.store, self.options, self.meter = store, options, Meter(caps)
+        self.margins = Margins(gate_settings().margin, thresholds().accuracy_margin)
+        self.notes: list[str] = []
+        self.runners: dict[tuple[Role, int], Runner] = {}
+        self.turns = self._open_runners()
+        longest = self.runners["reference", self.turns[-1]].subject
+        self.lab = Lab(longest, store, probes=options.probes, domain=options.domain, caps=self.meter)
+        self.notes += [self.lab.match.caveat] if self.lab.match.caveat else []
+        self._reference = digest(self.lab.key, *self._identity("reference"))
+        self._key = digest(self._reference, *self._identity("candidate"))
+        self._state = self._earlier_state()
+
+    def plan(self) -> list[str]:
+        cells = {cell.turn: cell for cell in self._state.cells} if self._state else {}
+        base = self.lab.estimate(0)
+        estimates = [] if self._state else [base]
+        share = min(_USUAL_CALLS, self.meter.caps.calls // len(self.runners))
+        for (role, turn), runner in self.runners.items():
+            done: int = getattr(cells[turn], role).asked if cells else 0
+            calls = max(share - done, 0 if role == "reference" else share // 4)
+            estimates.append(replace(base, profile=runner.profile, in_context_calls=calls, clean_calls=0))
+        return [
+            *(f"{role.capitalize()}: {self._name(role)}" for role in self.builds),
+            "Checkpoints: "
+            + ", ".join(f"turn {t} (~{short_count(self._size(t))} tokens)" for t in self.turns),
+            *self.notes,
+            *_cost(estimates),
+            f"It stops once the data decide, or at {self.meter.caps.calls:,} calls or "
+            f"${self.meter.caps.dollars:,.2f}.",
+        ]
+
+    def run(self, oversight: Oversight) -> Outcome:
+        answers: list[bool] = []
+
+        def ask_once(question: str) -> bool:
+            answers[:] = answers or [oversight.ask(question)]
+            return answers[0]
+
+        for runner in (self.lab.runner, *self.runners.values()):
+            runner.oversight = Unattended(oversight.progress, ask_once, oversight.cancel)
+        current = self._state or self._new_state()
+        judgement = self._decide(current) if current.probes else judge(current.cells, self.margins)
+        if has_zero_variance(lengths(current.cells[0].reference.samples)):
+            self.notes.append(ZERO_VARIANCE)
+        for (role, turn), runner in self.runners.items():
+            self.notes += [f"{role.capitalize()}, turn {turn}: {note}" for note in runner.discards()]
+        stopped = self.lab.runner.stopped
+        return Outcome(
+            candidate=self._name("candidate"),
+            reference=self._name("reference"),
+            domain=self.lab.match.probe_set.domain,
+            margins=self.margins,
+            judgement=judgement,
+            notes=[*self.notes, *([f"Stopped early: {stopped.reason}."] if stopped else ())],
+            spent=self.meter.spent,
+            stopped=stopped,
+        )
+
+    def _open_runners(self) -> list[int]:
+        options = self.options
+        recorded = [build for build in reversed(self.builds.values()) if build.conversation]
+        shared = recorded[0].conversation if recorded else None
+        source = recorded[0].path if recorded else None
+        if shared is None:
+            shared = contexts.generated(options.turns, options.tokens, options.seed)
+            self.notes.append(f"The context is generated agent work (seed {options.seed}), not a recording.")
+        turns = (
+            contexts.turns_for(shared, options.tokens, source)
+            if options.tokens
+            else sorted(set(options.turns))
+        )
+        for role, build in self.builds.items():
+            for turn in turns:
+                own = (build.conversation, build.path) if build.conversation else (shared, source)
+                subject = build.open(contexts.at_turn(own[0], turn, own[1]))
+                self.callback(subject.close)
+                self.runners[role, turn] = Runner(subject, self.meter)
+        return turns
+
+    def _earlier_state(self) -> state.State | None:
+        path = self.options.saved_reference
+        saved = state.read_reference(path) if path else None
+        if self.options.fresh:
+            return None
+        if resumed := state.undecided(self.store, self._key):
+            calls = sum(cell.reference.asked + cell.candidate.asked for cell in resumed.cells)
+            self.notes.append(f"Resumes an undecided run of {plural(calls, 'call')}; --fresh starts over.")
+            return resumed
+        if saved and saved.reference == self._reference and [cell.turn for cell in saved.cells] == self.turns:
+            self.notes.append(
+                f"Reuses the reference saved on {time.strftime('%Y-%m-%d', time.localtime(saved.started))}."
+            )
+            return saved
+        if saved:
+            self.notes.append(f"{path} is of another reference, context or probe set, and will be replaced.")
+        return None
+
+    def _new_state(self) -> state.State:
+        """The probes are those that are hard for the reference."""
+        usable = not self.lab.match.mismatched and self.lab.baseline().usable
+        if not usable and not self.lab.match.mismatched:
+            self.notes.append(self.lab.baseline().shortfall())
+        return state.State(
+            reference=self._reference,
+            started=time.time(),
+            probes=self.lab.baseline().probes if usable else [],
+            cells=[Cell(turn, self._size(turn)) for turn in self.turns],
+        )
+
+    def _decide(self, current: state.State) -> Judgement:
+        opened = state.undecided(self.store, self._key)
+        run = replace(current, started=opened.started if opened and not self.options.fresh else time.time())
+        try:
+            judgement = decide(
+                run.cells,
+                run.probes,
+                self.margins,
+                self._draw,
+                lambda: state.keep(self.store, self._key, run),
+            )
+        finally:
+            if self.options.saved_reference:
+                state.write_reference(self.options.saved_reference, current)
+        if judgement.result != "inconclusive":
+            state.forget(self.store, self._key)
+        return judgement
+
+    def _draw(self, role: Role, turn: int, probes: Sequence[Probe]) -> tuple[list[Sample], bool]:
+        runner = self.runners[role, turn]
+        runner.stage, runner.shows_thinking = f"{role} at turn {turn}", self.lab.runner.shows_thinking
+        results = runner.sample([(probe, Arm()) for probe in probes])
+        kept = [Sample(probe=s.probe, tokens=s.tokens, correct=s.correct) for s in results if s]
+        return kept, not runner.stopped
+
+    def _identity(self, role: Role) -> list[str]:
+        profiles = [self.runners[role, turn].profile for turn in self.turns]
+        return [f"{p.model}/{p.effort}/{p.fingerprint}/{p.session}" for p in profiles]
+
+    def _name(self, role: Role) -> str:
+        build = self.builds[role]
+        return f"{build.path.name} ({build.model or build.command[0]})"
+
+    def _size(self, turn: int) -> int:
+        return self.runners["reference", turn].profile.context_tokens or 0
+
+
+def _cost(estimates: Sequence[Estimate]) -> list[str]:
+    calls = [e.in_context_calls + e.clean_calls for e in estimates]
+    read = sum(
+        e.in_context_calls * (e.profile.context_tokens or 0) + e.clean_calls * (e.profile.fixed_tokens or 0)
+        for e in estimates
+    )
+    written = sum(count * e.output_tokens for count, e in zip(calls, estimates, strict=True))
+    tokens = f"~{short_count(read + sum(calls) * QUESTION_TOKENS)} tokens in, ~{short_count(written)} out"
+    prices = [[e.dollars(cached) for e in estimates] for cached in (True, False)]
+    cached, uncached = (sum(price or 0 for price in each) for each in prices)
+    return [
+        f"To show that two builds are alike takes about {sum(calls):,} calls: {tokens}",
+        "Cost: unknown, as a model has no list price."
+        if None in prices[0]
+        else f"Cost: ~${cached:,.2f} at list price, ~${uncached:,.2f} with no prompt cache",
+    ]

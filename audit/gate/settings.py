@@ -1,0 +1,19 @@
+"""The `[gate]` table of config.toml."""
+
+from ...core.settings import Positive, Share, Table, section
+from ...probes.cost import Caps
+from ...probes.settings import Dollars
+
+
+class GateSettings(Table, frozen=True):
+    margin: Share = 0.15
+    max_calls: Positive = 3000
+    max_dollars: Dollars = 200.0
+
+    @property
+    def caps(self) -> Caps:
+        return Caps(self.max_calls, self.max_dollars)
+
+
+def gate_settings() -> GateSettings:
+    return section("gate", GateSettings)

@@ -1,0 +1,1 @@
+"""Why a session drifts: the differential diagnosis, and bisection of its context."""

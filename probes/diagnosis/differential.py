@@ -1,0 +1,193 @@
+"""Tells context drift from template collapse and from a change of model, and finds the drift's cause."""
+
+import time
+from collections import Counter
+from itertools import pairwise
+
+from ...core.findings import describe, probe_evidence
+from ...core.records import Finding, Measurement
+from ...core.text import one_line, plural
+from ..collapse import Collapse, check_collapse
+from ..drift import describe_set, run_probes
+from ..lab import Lab
+from ..report import Evidence, Report
+from .bisection import Bisection, Bisector
+from .record import VARIED_PROMPTS, Culprit, Diagnosis, name_of
+from .settings import diagnosis_settings
+from .stored import remember
+
+_USUAL_CALLS, _USUAL_PREFIXES = 110, 12
+_COMPACT = "Compact (c), and hand off (h) if the drop outlasts that."
+
+
+def plan_diagnosis(lab: Lab) -> tuple[str, ...]:
+    most, count = diagnosis_settings().bisection_calls, lab.settings.count
+    obstacle = lab.subject.why_not("edit")
+    bisecting = 0 if obstacle else min(_USUAL_CALLS, most)
+    estimate = lab.estimate(2 * count + bisecting, 2 * count, 1 if obstacle else _USUAL_PREFIXES)
+    what = f"Probes first; on drift, bisects the context in up to {most} calls."
+    return (*estimate.lines(), f"No bisection: {obstacle}" if obstacle else what, *describe_set(lab))
+
+
+def diagnose(lab: Lab) -> tuple[Diagnosis, Report]:
+    """Stores the diagnosis as a finding, and any culprits for compaction to take first."""
+    report = run_probes(lab)
+    result, evidence = report.result, report.evidence
+    if evidence is None or not result.length.samples:
+        return Diagnosis(
+            diagnosis="inconclusive", statement="Nothing was measured", evidence=[*result.notes]
+        ), report
+    baseline = evidence.baseline
+    collapse = check_collapse(baseline.probes, baseline.samples, evidence.context[evidence.onset :])
+    changes = _changes(lab, evidence)
+    found = _choose(lab, report, collapse, evidence.changed or bool(changes))
+    found.collapse = collapse
+    lines = [*found.evidence, *probe_evidence(result), *_clean_arm(evidence), *changes, *_pile_up(evidence)]
+    found.evidence = list(dict.fromkeys([*lines, collapse.summary, *lab.runner.notes()]))
+    lab.store.add([_finding(lab, report, found)])
+    return found, report
+
+
+def _choose(lab: Lab, report: Report, collapse: Collapse, changed: bool) -> Diagnosis:
+    length = report.result.length
+    if collapse.verdict == "collapse" and not lab.match.mismatched:
+        return Diagnosis(
+            diagnosis="template_collapse",
+            statement="Template collapse: the reasoning follows one pattern whatever the problem",
+            remedy="Vary the prompts; compaction will not help. Open each task with another of these:",
+            prompts=VARIED_PROMPTS,
+        )
+    if length.verdict == "drift":
+        return _context_drift(lab, report)
+    if changed:
+        return Diagnosis(
+            diagnosis="model_change",
+            statement="The model or a setting changed; no loss to the context is confirmed",
+            remedy="Restore the setting, or make a new baseline (`driftscope baseline --fresh`) and tell the "
+            "provider, or route elsewhere.",
+        )
+    if length.verdict == "steady":
+        return Diagnosis(diagnosis="none", statement=f"No drift: reasoning {describe(length)}")
+    statement = f"Inconclusive: reasoning {describe(length)}"
+    return Diagnosis(
+        diagnosis="inconclusive", statement=statement, remedy="Probe again for more samples (p)."
+    )
+
+
+def _context_drift(lab: Lab, report: Report) -> Diagnosis:
+    found = Diagnosis(diagnosis="context_drift", statement="Context drift, of unknown cause", remedy=_COMPACT)
+    growth, evidence = report.result.growth, report.evidence
+    if growth and growth.verdict == "steady":
+        found.cause, found.statement = "cumulative", "Context drift: any short context costs this much"
+        found.remedy = (
+            "Compaction cannot help. Add the prompt rules (`driftscope rules`), or route elsewhere."
+        )
+    elif obstacle := lab.subject.why_not("edit"):
+        found.evidence.append(f"No bisection: {obstacle}")
+    elif evidence and not lab.runner.stopped:
+        calls = diagnosis_settings().bisection_calls
+        # What any short context costs is no block's doing.
+        low_floor = evidence.floor and evidence.floor.verdict == "drift"
+        reference = evidence.short if low_floor else evidence.clean
+        _explain(lab, Bisector(lab.runner, evidence.baseline.probes, reference, calls).run(), found)
+    return found
+
+
+def _explain(lab: Lab, bisection: Bisection, found: Diagnosis) -> None:
+    for block, effect in bisection.culprits:
+        drop = round(1 - (effect.ratio or 0), 3)
+        interval = effect.interval and (round(1 - effect.interval[1], 3), round(1 - effect.interval[0], 3))
+        found.blocks.append(
+            Culprit(
+                message_index=block.message_index,
+                turn=block.turn,
+                source=block.source,
+                tool=block.tool_name,
+                tokens=block.tokens,
+                drop=drop,
+                interval=interval,
+                samples=effect.samples,
+                preview=one_line(block.text, 160),
+            )
+        )
+        found.evidence.append(f"Culprit: {name_of(block)}. With it against without: {_ratio(effect)}")
+    found.evidence += [f"Not confirmed: {name_of(block)}: {_ratio(m)}" for block, m in bisection.cleared]
+    found.evidence += [
+        f"Without {s.replace('_', ' ')}, against with: {_ratio(m)}" for s, m in bisection.sources.items()
+    ]
+    if bisection.remaining:
+        found.evidence.append(f"Without the suspects, against the baseline: {_ratio(bisection.remaining)}")
+    thinking = "; signed thinking was left out of both arms" if bisection.without_thinking else ""
+    found.evidence.append(f"Bisection took {plural(bisection.calls, 'call')}{thinking}.")
+    if found.blocks:
+        costs = (
+            f"{name_of(block)} costs {c.drop:.0%}"
+            for (block, _), c in zip(bisection.culprits, found.blocks, strict=True)
+        )
+        found.cause, found.statement = "block", f"Context drift: {'; '.join(costs)}"
+        found.remedy = "Compact (c), which takes the culprits first."
+    elif bisection.settled:
+        found.cause, found.statement = (
+            "cumulative",
+            "Context drift from cumulative pressure: no block causes it alone",
+        )
+    if found.cause:
+        remember(lab.store, lab.session.id, (block for block, _ in bisection.culprits))
+
+
+def _changes(lab: Lab, evidence: Evidence) -> list[str]:
+    session, lines = lab.session, list[str]()
+    for name in ("model", "effort"):
+        seen = [(value, call.time) for call in session.main_calls if (value := getattr(call, name))]
+        steps = [(a, b, at) for (a, _), (b, at) in pairwise(seen) if a != b]
+        if steps and seen[0][0] != seen[-1][0]:
+            lines.append(
+                "The session's {} went from {} to {} in turn {}.".format(
+                    name, *steps[-1][:2], session.turn_at(steps[-1][2])
+                )
+            )
+    before, now = ({s.model for s in own if s.model} for own in (evidence.baseline.samples, evidence.context))
+    if before and now and before.isdisjoint(now):
+        lines.append(
+            f"The baseline was answered by {', '.join(sorted(before))}, these probes by "
+            f"{', '.join(sorted(now))}."
+        )
+    return lines
+
+
+def _clean_arm(evidence: Evidence) -> list[str]:
+    if evidence.control is None:
+        return ["The baseline is from this run, so an earlier change of model would not show in it."]
+    return [f"Clean controls against the baseline: {_ratio(evidence.control)}"]
+
+
+def _pile_up(evidence: Evidence) -> list[str]:
+    now = [*evidence.context, *evidence.controls]
+    (value, count), *_ = Counter(sample.tokens for sample in now).most_common(1)
+    before = sum(sample.tokens == value for sample in evidence.baseline.samples)
+    if not value or count < max(len(now) / 3, 4) or before > len(evidence.baseline.samples) / 10:
+        return []
+    return [f"{count} of {len(now)} replies thought exactly {value:,} tokens, as under a fixed budget."]
+
+
+def _ratio(measurement: Measurement) -> str:
+    if measurement.ratio is None:
+        return "not measured"
+    interval = " ({:.2f} to {:.2f})".format(*measurement.interval) if measurement.interval else ""
+    return f"ratio {measurement.ratio:.2f}{interval}, {plural(measurement.samples, 'fresh probe')}"
+
+
+def _finding(lab: Lab, report: Report, found: Diagnosis) -> Finding:
+    return Finding(
+        session=lab.session.id,
+        id=f"{report.result.id}/diagnosis",
+        time=time.time(),
+        kind="diagnosis",
+        # The probes' own findings raise the alert. This explains them, and should not outlive them as one.
+        severity="info",
+        statement=found.statement,
+        evidence=(*found.evidence, *(f"Try: {prompt}" for prompt in found.prompts)),
+        samples=report.result.length.samples + sum(block.samples for block in found.blocks),
+        next_step=found.remedy,
+        data=(("diagnosis", found.diagnosis), ("cause", found.cause), ("culprits", len(found.blocks))),
+    )

@@ -1,0 +1,81 @@
+"""Noisy binary search: at which of a row of blocks does the reasoning drop?
+
+A wrong turn in a plain bisection is final, and one probe in five misleads. So this keeps a posterior over
+the block and over the levels before and after it, and always cuts where that posterior is halved.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.subject import View
+from ..probe import Probe, Sample, lengths
+from ..runner import Arm, Runner, prefix_of
+from ..stats.lengths import Floats, by_probe
+
+_SURE = 0.98
+_BATCH = 4
+_LOWEST = -2.0  # Log ratios are clipped here, so that no thinking at all is just very short.
+_LEVELS = np.linspace(-1.6, 0.4, 21)[:, None]
+_DROPS = np.array([0.2, 0.27, 0.35, 0.45, 0.55, 0.7, 0.9, 1.15, 1.5, 2.0])
+_LEAST_SPREAD = 0.12
+_TAIL_DEGREES = 5
+_SECOND = 0.2
+
+
+class Location(NamedTuple):
+    position: int
+    probability: float
+
+
+class Locator:
+    def __init__(self, runner: Runner, probes: Sequence[Probe], clean: Sequence[Sample]) -> None:
+        self.runner = runner
+        self._upcoming = itertools.cycle(probes)
+        logs = {p: [math.log(max(n, 1)) for n in own] for p, own in by_probe(lengths(clean)).items()}
+        self._centre = {probe: fmean(own) for probe, own in logs.items()}
+        squares = sum((value - self._centre[probe]) ** 2 for probe, own in logs.items() for value in own)
+        self._spread = max(math.sqrt(squares / max(len(clean) - len(logs), 1)), _LEAST_SPREAD)
+        self._seen: defaultdict[Hashable, list[float]] = defaultdict(list)
+
+    def locate(self, views: Sequence[View], max_calls: int) -> Location:
+        """`views[n]` holds the first n blocks. Samples of an earlier search count again where views match."""
+        count = len(views) - 1
+        # Log posterior by block, level before it, and drop. The level is usually near the baseline's.
+        belief = np.zeros((count, len(_LEVELS), len(_DROPS))) - 2 * np.log1p((_LEVELS / 0.2) ** 2)
+        for cut, view in enumerate(views):
+            for value in self._seen.get(prefix_of(view), ()):
+                _update(belief, cut, value, self._spread)
+        cuts, asked = [0] * _BATCH + [count] * _BATCH, 0
+        while True:
+            results = self.runner.sample([(next(self._upcoming), Arm(view=views[cut])) for cut in cuts])
+            asked += len(cuts)
+            for cut, sample in zip(cuts, results, strict=True):
+                if sample:
+                    value = max(math.log(max(sample.tokens, 1)) - self._centre[sample.probe], _LOWEST)
+                    self._seen[prefix_of(views[cut])].append(value)
+                    _update(belief, cut, value, self._spread)
+            chances = np.exp(belief - belief.max()).sum(axis=(1, 2))
+            chances /= chances.sum()
+            best = Location(int(chances.argmax()), float(chances.max()))
+            if best.probability >= _SURE or asked + _BATCH > max_calls or self.runner.stopped:
+                return best
+            cuts = [int(np.abs(np.cumsum(chances)[:-1] - 0.5).argmin()) + 1] * _BATCH
+
+
+def _update(belief: Floats, cut: int, value: float, spread: float) -> None:
+    def density(expected: Floats) -> Floats:
+        """Student's t, so that one wild sample cannot rule a block out."""
+        distance = (value - np.maximum(expected, _LOWEST)) / spread
+        return (1 + distance**2 / _TAIL_DEGREES) ** (-(_TAIL_DEGREES + 1) / 2)
+
+    # Past the first culprit there may be a second, so a sample there may be twice as low.
+    belief[:cut] += np.log(
+        (1 - _SECOND) * density(_LEVELS - _DROPS) + _SECOND * density(_LEVELS - 2 * _DROPS)
+    )
+    belief[cut:] += np.log(density(_LEVELS))

@@ -1,0 +1,19 @@
+"""The `[diagnosis]` table of config.toml."""
+
+from ...core.settings import Positive, Table, section
+from ..cost import Caps
+from ..settings import Dollars
+
+
+class DiagnosisSettings(Table, frozen=True):
+    bisection_calls: Positive = 250
+    max_calls: Positive = 500  # with the baseline and the probes that come first
+    max_dollars: Dollars = 40.0
+
+    @property
+    def caps(self) -> Caps:
+        return Caps(self.max_calls, self.max_dollars)
+
+
+def diagnosis_settings() -> DiagnosisSettings:
+    return section("diagnosis", DiagnosisSettings)

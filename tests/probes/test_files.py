@@ -1,0 +1,178 @@
+"""Users' files: measurements and probe sets. And grading, which reads a model's text."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftscope.core.errors import InputError
+from driftscope.core.subject import Reply
+from driftscope.probes.grading import is_correct
+from driftscope.probes.measurements import read_measurements
+from driftscope.probes.probe import Probe, sample_of
+from driftscope.probes.sets import read_set
+
+HEADER = "session,probe,condition,reasoning_tokens,correct"
+
+
+def table(session, ratio, correct=1, count=24):
+    clean = [f"{session},p{n % 8},clean,{2000 + 7 * n},1" for n in range(40)]
+    return clean + [
+        f"{session},p{n % 8},context,{round((2000 + 11 * n) * ratio)},{correct}" for n in range(count)
+    ]
+
+
+@pytest.fixture
+def verdict(cli, tmp_path):
+    def run(content, *flags):
+        path = tmp_path / "m.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        code, out, err = cli("verdict", path, *flags or ["--json"])
+        return code, json.loads(out)["sessions"] if out and not flags else out, err
+
+    return run
+
+
+def test_each_session_gets_its_verdict_and_the_worst_sets_the_exit_code(verdict):
+    parts = [table("a", 1), table("b", 1, count=2), table("c", 0.5)]
+    codes = [verdict("\n".join([HEADER, *(row for part in parts[:n] for row in part)]))[0] for n in (1, 2, 3)]
+    _, found, _ = verdict("\n".join([HEADER, *parts[0], *parts[1], *parts[2]]))
+    assert codes == [0, 3, 1]
+    assert [(s["verdict"], s["alert_at"]) for s in found] == [
+        ("steady", None),
+        ("inconclusive", None),
+        ("drift", 5),
+    ]
+    assert found[2]["ratio"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_fall_in_accuracy_is_a_problem_of_its_own(verdict):
+    code, out, _ = verdict("\n".join([HEADER, *table("a", 1, correct=0)]), "--")
+    assert (code, "steady" in out, "Accuracy fell from 100% to 0%" in out) == (1, True, True)
+
+
+def test_easy_probes_make_no_claim(verdict):
+    rows = [f"a,p{n % 8},{'clean' if n < 40 else 'context'},{100 + n if n < 40 else 9}," for n in range(80)]
+    code, (found,), _ = verdict("\n".join([HEADER, *rows]))
+    assert (code, found["ratio"], "8 easy probes" in found["notes"][0]) == (3, None, True)
+
+
+CLEAN = "\n".join([HEADER, *table("a", 0.5)])
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        "Export of runs\n\n" + CLEAN.replace(",", ";").replace(";2", ";2.").replace("\n", "\n;;;;\n"),
+        CLEAN.replace(HEADER, "Session, Probe, Condition, Reasoning Tokens, Correct").replace(
+            "clean", "CLEAN"
+        ),
+        "\n".join(
+            json.dumps(dict(zip(HEADER.split(","), row.split(","), strict=True))) for row in table("a", 0.5)
+        ),
+    ],
+    ids=["bom and crlf", "utf-16 tabs", "title, semicolons, thousands", "letter case", "jsonl"],
+)
+def test_files_as_people_save_them(verdict, saved):
+    assert verdict(saved)[:2] == verdict(CLEAN)[:2]
+
+
+def test_a_missing_count_is_skipped_and_not_zero(verdict):
+    code, (found,), err = verdict("\n".join([HEADER, *table("a", 1), *["a,p1,context,,1"] * 20]))
+    assert (code, found["samples"], "m.csv:66" in err) == (0, 24, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no measurements"),
+        ("session,probe,tokens\na,b,1", ":1: no column condition, reasoning_tokens"),
+        (f"{HEADER}\na,p,dirty,5,1", ":2: condition is 'dirty'"),
+        (f"{HEADER}\n\na,p,clean,-5,1", ":3: reasoning_tokens is '-5'"),
+        (f"{HEADER}\na,p,clean,inf,1", ":2: reasoning_tokens is 'inf'"),
+        (f"{HEADER}\na,p,clean,1,234,1", ":2: 6 cells under 5 columns"),
+        (f"{HEADER}\na,p,clean,5,maybe", ":2: correct is 'maybe'"),
+        ('{"session": "a", "reasoning_tokens": 1}', ":1: probe is missing"),
+        ('{"session": ', ":1: not one JSON object"),
+    ],
+)
+def test_bad_measurements_name_line_and_cause(verdict, text, message):
+    code, _, err = verdict(text)
+    assert (code, message in err) == (2, True), err
+
+
+@given(st.text('ap,;"\n{}:01.e-cleantx\0', max_size=80), st.sampled_from(["", HEADER + "\n"]))
+def test_any_text_is_read_or_refused(tmp_path, text, header):
+    (tmp_path / "m.csv").write_text(header + text)
+    try:
+        assert read_measurements(tmp_path / "m.csv")[0]
+    except InputError as error:
+        assert error.path
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ('[[probe]]\nid = "a"\nprompt = "x"', ":2: probe[0]: Object missing required field `answer`"),
+        ('[[probe]]\nid = "a"\nprompt = " "\nanswer = 1', ":4: probe[0].prompt"),
+        ('[[probe]]\nid = 1\nprompt = "x"\nanswer = 1\n' * 2, ":6: two probes have the id '1'"),
+        ("", "missing required field `probe`"),
+    ],
+)
+def test_bad_probe_sets_name_line_and_cause(tmp_path, body, message):
+    (tmp_path / "s.toml").write_text(f'domain = "math"\n{body}')
+    with pytest.raises(InputError) as raised:
+        read_set(tmp_path / "s.toml")
+    assert message in str(raised.value)
+
+
+def test_a_probe_set_in_another_encoding_and_case(tmp_path):
+    text = 'Domain = "Maths"\r\n[[Probe]]\r\nID = "é"\r\nPrompt = "x"\r\nAnswer = 42'
+    (tmp_path / "s.toml").write_text(text, "utf-16")
+    assert read_set(tmp_path / "s.toml").fixed == (Probe(id="é", domain="math", prompt="x", answer="42"),)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "right"),
+    [
+        ("ANSWER: 41\nNo, wait.\n**Answer:** $\\boxed{42}$.", "42", True),
+        ("ANSWER: 1,234.0 mg", "1234", True),
+        ("ANSWER:\n\\frac{1}{2}", "0.5", True),
+        ("So it is \\boxed{−7}", "-7", True),
+        ("ANSWER: ada,Ben", "Ada, Ben", True),
+        ("ANSWER: 10,200,0", "10, 200, 0", True),
+        ("ANSWER: 42 or 41", "42", False),
+        ("ANSWER: 420", "42", False),
+        ("ANSWER: 6*7", "42", False),
+        ("ANSWER: 1/0", "1", False),
+        ("It is 42", "42", False),
+    ],
+)
+def test_grading(text, expected, right):
+    assert is_correct(text, expected) is right
+
+
+@given(st.text(max_size=60))
+def test_grading_takes_any_text(text):
+    assert not is_correct(f"{text}\nANSWER: x{text.replace(':', '')}", "42")
+
+
+@pytest.mark.parametrize(
+    ("reply", "tokens"),
+    [
+        ({"reasoning": "word " * 400, "visibility": "full"}, 500),
+        ({"reasoning": "word " * 400, "visibility": "full", "reasoning_tokens": 0}, 500),
+        ({"reasoning_tokens": 0, "basis": "reported"}, 0),
+        ({"output_tokens": 5}, 0),
+        ({"output_tokens": 900}, None),
+        ({"reasoning": "A summary.", "visibility": "summary", "output_tokens": 900}, None),
+        ({}, None),
+    ],
+)
+def test_unknown_thinking_is_not_zero(reply, tokens):
+    probe = Probe(id="p", domain="math", prompt="?", answer="1")
+    sample = sample_of(probe, Reply(status="complete", text="ANSWER: 1", **reply))
+    assert sample == "uncounted" if tokens is None else sample.tokens == tokens

@@ -1,0 +1,102 @@
+"""Seeded simulations with heavy-tailed noise. bench/verdict.py does the same with real models' noise."""
+
+import math
+import random
+from statistics import median
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftscope.core.settings import Thresholds
+from driftscope.probes.stats.means import mean_change, share_interval
+from driftscope.probes.stats.shift import critical_value, shift
+from driftscope.probes.stats.verdict import measure, watch
+
+LIMITS = Thresholds()
+
+
+def draw(rng, ratios, spread=0.25):
+    """Laplace noise: a log sd of 0.35 and an excess kurtosis of 3."""
+    noise = (rng.choice((-spread, spread)) * rng.expovariate(1) for _ in ratios)
+    return [
+        (f"p{n % 8}", 500 * (1 + n % 8) * r * math.exp(e))
+        for n, (r, e) in enumerate(zip(ratios, noise, strict=True))
+    ]
+
+
+def sessions(count, ratios, spread=0.25):
+    rng = random.Random(7)
+    return [watch(draw(rng, [1] * 40, spread), draw(rng, ratios, spread), LIMITS) for _ in range(count)]
+
+
+@pytest.mark.parametrize("spread", [0.25, 0.6])
+def test_false_alarms_stay_under_two_percent_whatever_the_noise(spread):
+    assert sum(seen.alert_at is not None for seen in sessions(500, [1] * 100, spread)) <= 10
+
+
+@pytest.mark.parametrize("onset", [0, 56, 250])
+@pytest.mark.parametrize(("ratio", "most"), [(0.5, 8), (0.7, 18)])
+def test_delays_hold_early_and_late(onset, ratio, most):
+    alerts = [seen.alert_at or math.inf for seen in sessions(80, [1] * onset + [ratio] * 40)]
+    assert median(alert - onset for alert in alerts if alert > onset) <= most
+
+
+@pytest.mark.parametrize("ratio", [1.0, 0.7])
+def test_intervals_cover_though_the_baseline_is_shared(ratio):
+    intervals = [seen.measurement.interval for seen in sessions(300, [ratio] * 100)]
+    assert 0.92 <= sum(low <= ratio <= high for low, high in intervals) / 300 <= 0.99
+
+
+def test_stopping_at_the_first_steady_look_rarely_clears_a_real_drop():
+    rng, cleared = random.Random(3), 0
+    for _ in range(300):
+        clean, context = draw(rng, [1] * 40), draw(rng, [0.8] * 64)
+        cleared += any(measure(clean, context[:n], LIMITS, 8).verdict == "steady" for n in range(8, 65, 8))
+    assert cleared <= 9
+
+
+def test_a_late_drop_is_described_by_its_own_ratio_and_a_recovery_is_noted():
+    (late,), (over,) = sessions(1, [1] * 60 + [0.5] * 30), sessions(1, [0.4] * 16 + [1.1] * 200)
+    assert (late.onset, late.measurement.ratio) == (pytest.approx(60, abs=3), pytest.approx(0.5, abs=0.07))
+    assert (over.measurement.verdict, over.recovered, late.recovered) == ("drift", True, False)
+
+
+def test_a_certain_drop_that_is_too_small_to_matter_is_steady():
+    assert sessions(1, [0.9] * 100, 0.01)[0].measurement.verdict == "steady"
+
+
+def test_falling_back_to_the_baseline_is_not_drift():
+    assert sum(seen.alert_at is not None for seen in sessions(100, [2] * 50 + [1] * 30)) <= 15
+
+
+@pytest.mark.parametrize("count", [0, 1, 4])
+def test_a_few_samples_decide_nothing(count):
+    assert {sessions(1, [ratio] * count)[0].measurement.verdict for ratio in (0, 1)} == {"inconclusive"}
+
+
+LENGTHS = st.lists(st.tuples(st.sampled_from("abc"), st.integers(1, 10**6)), max_size=40)
+
+
+@given(LENGTHS, LENGTHS)
+def test_a_shift_is_symmetric_and_scales(a, b):
+    watch(a, b, LIMITS)
+    if found := shift(a, b):
+        assert shift(b, a).ratio == pytest.approx(1 / found.ratio)
+        assert shift(a, [(p, 3 * n) for p, n in b]).ratio == pytest.approx(3 * found.ratio)
+        assert found.interval is None or found.interval[0] <= found.ratio <= found.interval[1]
+
+
+@pytest.mark.parametrize(("looks", "pocock"), [(1, 1.960), (2, 2.178), (5, 2.413), (10, 2.555), (20, 2.672)])
+def test_critical_values_are_at_least_pococks(looks, pocock):
+    assert pocock - 0.001 <= critical_value(0.025, looks) <= pocock + 0.04
+
+
+def test_a_different_mix_of_probes_changes_no_mean():
+    change = mean_change([("easy", 1)] * 9 + [("hard", 0)], [("easy", 1)] + [("hard", 0)] * 9)
+    assert (change.before, change.z) == (change.after, 0)
+
+
+def test_a_few_right_answers_do_not_prove_equal_accuracy():
+    assert share_interval([("a", 1)] * 8, [("a", 1)] * 8, 1.96)[0] < -0.1
+    assert share_interval([("a", 1)] * 80, [("a", 1)] * 80, 1.96)[0] > -0.1
