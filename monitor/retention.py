@@ -10,6 +10,8 @@ from .jobs import Job, JobContext
 
 DAY = 86400
 _SESSIONS_A_COMMIT = 200
+_LONGEST_GAP = 7 * DAY
+_DOUBT_SECONDS = 3600
 
 
 def idle_since(store: Store, cutoff: float) -> list[str]:
@@ -65,15 +67,26 @@ class RetentionJob(Job):
 
     def __init__(self, context: JobContext) -> None:
         super().__init__(context)
-        self._started = time.time(), time.monotonic()
+        self._agreed = time.monotonic()  # when the clock last looked right
 
     def tick(self) -> None:
-        settings = section("store", StoreSettings)
-        # A wall clock that leaps ahead must not age the whole store at once.
-        now = min(time.time(), self._started[0] + time.monotonic() - self._started[1])
-        # History that has only just been read gets its full time too.
-        expired = self.store.database.query(
-            "SELECT id FROM sessions WHERE updated < ?1 AND stored < ?1", (now - settings.keep_days * DAY,)
-        )
-        remove_sessions(self.store, [id for (id,) in expired])
+        settings, now = section("store", StoreSettings), time.time()
+        if self._clock_is_believed(now):
+            # History that has only just been read gets its full time too.
+            expired = self.store.database.query(
+                "SELECT id FROM sessions WHERE updated < ?1 AND stored < ?1",
+                (now - settings.keep_days * DAY,),
+            )
+            remove_sessions(self.store, [id for (id,) in expired])
         shrink_to(self.store, settings.max_megabytes * 2**20)
+
+    def _clock_is_believed(self, now: float) -> bool:
+        """A clock that leaps ahead must not age the whole store at once, so a leap has to last a while."""
+        before = self.store.documents.get("collector", "clock", float)
+        leapt = before is not None and now - before > _LONGEST_GAP
+        if leapt and time.monotonic() - self._agreed < _DOUBT_SECONDS:
+            return False
+        self._agreed = time.monotonic()
+        if before is None or now - before > _DOUBT_SECONDS:
+            self.store.documents.put("collector", "clock", now)
+        return True

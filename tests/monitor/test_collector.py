@@ -112,14 +112,17 @@ def test_the_store_is_shrunk_oldest_first():
         assert len(kept) >= 7
 
 
-def test_a_clock_that_leaps_ahead_expires_nothing(monkeypatch):
+def test_a_clock_that_leaps_ahead_expires_nothing_until_it_lasts(monkeypatch):
     with Store.open() as store:
         store.add(turns([300], start=time.time()))
-        job, next_year = RetentionJob(JobContext(store)), time.time() + 365 * 86400
-        monkeypatch.setattr(time, "time", lambda: next_year)
-        job.tick()
-        assert store.session_ids() == ["s"]
         RetentionJob(JobContext(store)).tick()
+        next_year, in_two_hours = time.time() + 365 * 86400, time.monotonic() + 7200
+        monkeypatch.setattr(time, "time", lambda: next_year)
+        restarted = RetentionJob(JobContext(store))
+        restarted.tick()
+        assert store.session_ids() == ["s"]
+        monkeypatch.setattr(time, "monotonic", lambda: in_two_hours)
+        restarted.tick()
         assert store.session_ids() == []
 
 
