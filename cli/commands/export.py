@@ -69,6 +69,7 @@ def _sessions(paths: list[Path], progress: Progress, sent: list[str]) -> "Iterat
     from ...core.store import Store
     from ...monitor.files import read_all
     from ...monitor.transcripts import catch_up
+    from ...otel.export.spans import is_local
 
     if paths:
         sessions, skipped = read_all(paths, progress)
@@ -79,6 +80,6 @@ def _sessions(paths: list[Path], progress: Progress, sent: list[str]) -> "Iterat
     with Store.open() as store:
         catch_up(store)
         for id in reversed(store.session_ids()):
-            if (session := store.session(id)) and session.info.origin == "transcript":
+            if (session := store.session(id)) and is_local(session):
                 sent.append(id)
                 yield session

@@ -1,5 +1,6 @@
 """An alert, as a webhook receives it and as a person reads it."""
 
+import re
 import shlex
 from typing import Literal
 
@@ -27,6 +28,8 @@ class Alert(Struct, frozen=True, kw_only=True):
     session: str | None = None
     trace_id: str | None = None
     incident: str | None = None
+    host: str | None = None
+    store: str | None = None  # its folder on that host
     evidence: tuple[str, ...] = ()
     samples: int = 0
     next_step: str = ""
@@ -38,20 +41,22 @@ class Alert(Struct, frozen=True, kw_only=True):
         return f"[{word}] {f'{self.project}: ' if self.project else ''}{self.title}"
 
     def lines(self) -> list[str]:
+        said = [self.resolution] if self.status == "resolved" else self.evidence
         facts = {
             "Incident": self.incident,
             "Build": self.build,
             "Trace": self.trace_id,
             "Next": self.next_step,
+            "Host": self.host,
+            "Open": self._command(),
         }
-        # The id came from outside, and someone will paste this line into a shell.
-        command = (
-            [f"Open: driftscope --read-only {shlex.quote(f'--session={self.session}')}"]
-            if self.session
-            else []
-        )
-        said = [self.resolution] if self.status == "resolved" else self.evidence
-        return [*said, *(f"{name}: {value}" for name, value in facts.items() if value), *command]
+        return [*said, *(f"{name}: {value}" for name, value in facts.items() if value)]
+
+    def _command(self) -> str | None:
+        """Someone will paste this into a shell, so an odd session id gives way to the trace id."""
+        name = self.session if re.fullmatch(r"[\w.:/+=-]+", self.session or "", re.ASCII) else self.trace_id
+        store = [f"--store={self.store}"] if self.store else []
+        return shlex.join(["driftscope", "--read-only", *store, f"--session={name}"]) if name else None
 
 
 def of_finding(row: Row, finding: Finding) -> Alert:

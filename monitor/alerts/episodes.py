@@ -1,5 +1,6 @@
 """One alert for each episode and route, and one message when it ends. Both are queued in one commit."""
 
+import socket
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -94,8 +95,9 @@ class Watcher:
                 self._store.documents.put(KIND, key, episode)
             else:
                 self._store.documents.delete(KIND, key)
+            placed = replace(alert, host=socket.gethostname(), store=str(self._store.database.path.parent))
             for route in routes:
-                outbox.queue(self._store, route, alert, now)
+                outbox.queue(self._store, route, placed, now)
 
 
 def _has_news(row: Row, now: float) -> bool:

@@ -17,7 +17,7 @@ from ..ingest.values import RECEIVED, Recent
 from .backend import Backend
 from .sending import SPANS_A_REQUEST, Tally, send_spans
 from .settings import ExportSettings
-from .spans import Outgoing, SessionSpans, derived_findings
+from .spans import Outgoing, SessionSpans, derived_findings, is_local
 
 _CURSORS, _SAID = "export-cursor", "export-said"
 _STREAMING_SECONDS = 120
@@ -115,6 +115,6 @@ def _streaming(event: Event, now: float) -> bool:
 
 
 def _info_digest(session: Session) -> str:
-    if session.info.origin != "transcript":
+    if not is_local(session):
         return ""
     return digest(msgspec.json.encode(msgspec.structs.replace(session.info, time=0.0)).decode())

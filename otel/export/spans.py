@@ -31,6 +31,11 @@ def trace_id(session_id: str) -> str:
     return bare if re.fullmatch("[0-9a-f]{32}", bare) and int(bare, 16) else _hash(session_id, 16).hex()
 
 
+def is_local(session: Session) -> bool:
+    """Read from a file here, rather than sent by an app that has its own way to a backend."""
+    return session.info.origin not in ("shim", "otlp")
+
+
 def derived_findings(session: Session) -> list[Finding]:
     return [finding for finding in session_findings(session) if finding not in session.findings]
 
@@ -81,7 +86,7 @@ class SessionSpans:
 
     def _judged_span(self, time: float) -> tuple[bytes, bytes] | None:
         """An app sends its own spans, so what is said of it goes under its latest call."""
-        if self._session.info.origin == "transcript":
+        if is_local(self._session):
             return None
         for call in reversed(self._session.calls):
             if call.time <= time and call.trace_id and call.span_id:

@@ -79,12 +79,17 @@ class AgentReader:
             return
         seen = dialects.sighting(span)
         call = seen.call
-        aside = _is_aside(text(span.attributes, ("query_source_safe",)))
+        attributes = span.attributes
+        # OpenCode offers no tools when it asks for a title or a summary.
+        toolless = "ai.prompt.messages" in attributes and "ai.prompt.tools" not in attributes
+        aside = toolless or _is_aside(text(attributes, ("query_source_safe",)))
         # The transcript knows titles and compactions by their request, and other calls by their response.
         firm = text(span.attributes, ("request_id",)) if aside else seen.response_id
         call.session, call.claim = own["session"], RECEIVED
         call.id = firm if firm and agent == "claude-code" else own["id"]
-        call.thread = text(span.attributes, ("agent_id",)) or ""
+        call.thread = text(attributes, ("agent_id",)) or ""
+        if parent := text(attributes, ("ai.request.headers.x-parent-session-id",)):
+            call.session, call.thread = parent, call.session
         if aside:
             call.kind = "aux"
         elif not seen.kind_known:

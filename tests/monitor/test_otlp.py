@@ -15,8 +15,10 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from driftscope.core.paths import runtime_path
 from driftscope.core.records import Call, Finding, Measurement, ProbeResult, SessionInfo
 from driftscope.core.store import Store
+from driftscope.monitor.monitor import Monitor
+from driftscope.monitor.rows import RowFeed
 from tests.otel.serving import PROTOBUF, Serve, attributes, sink, until
-from tests.otel.wire import GRPC_TRACES, T0, as_protobuf, chat
+from tests.otel.wire import GRPC_TRACES, T0, as_json, as_protobuf, chat
 
 
 def batch(number, size=50):
@@ -120,3 +122,30 @@ def test_export_resumes_after_an_outage_and_a_restart_and_its_echo_changes_nothi
     assert records == ["sessioninfo", "call", "proberesult", "finding"]
     assert ExportMetricsServiceRequest.FromString(metrics[0]).resource_metrics
     assert json.loads(cli("sessions", "--json")[1])["sessions"][0]["calls"] == 1
+
+
+def test_one_monitor_views_the_stores_of_two_shards(cli, home, monkeypatch):
+    for shard in "ab":
+        monkeypatch.setenv("DRIFTSCOPE_HOME", str(home / shard))
+        with Serve() as serve, Store.open() as store:
+            serve.send([chat(session=f"on-{shard}", traceId=shard * 32)])
+            until(RowFeed(store).changed, "its summary")
+    monkeypatch.setenv("DRIFTSCOPE_HOME", str(home / "viewer"))
+    with Monitor.start(stores=[home / "a", home / "b"]) as monitor:
+        assert (set(monitor.snapshot().entries), monitor.find("b" * 32)) == ({"on-a", "on-b"}, "on-b")
+    assert cli("audit", "on-b", "--store", home / "a", "--store", home / "b")[0] == 0
+    assert not (home / "viewer").exists()
+
+
+def test_the_monitor_replays_a_collectors_files_as_they_grow(tmp_path):
+    (file := tmp_path / "traces.jsonl").write_bytes(as_json([chat("r1")]) + b"\n")
+    with Monitor.start([tmp_path]) as monitor:
+
+        def calls():
+            return [entry.row.calls for entry in monitor.snapshot().entries.values()]
+
+        monitor.collect()
+        until(lambda: calls() == [1], "the first line")
+        with file.open("ab") as growing:
+            growing.write(as_json([chat("r2", start=T0 + 5)]) + b"\n")
+        until(lambda: calls() == [2], "the second line")

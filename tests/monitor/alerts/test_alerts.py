@@ -1,7 +1,6 @@
 import json
 import os
 import pty
-import shlex
 import sys
 import time
 
@@ -167,9 +166,10 @@ def test_session_text_stays_text_in_a_webhook_and_through_apprise(rig):
         assert_inert(text)
 
 
-def test_the_command_in_an_alert_is_safe_to_paste():
-    alert = Alert(id="e", time=0, kind="k", severity="warning", title="t", session="x'; touch y #")
-    assert shlex.split(alert.lines()[-1]) == ["Open:", "driftscope", "--read-only", "--session=x'; touch y #"]
+@pytest.mark.parametrize(("session", "named"), [("s-1", "s-1"), ("x'; touch y #", "ab12")])
+def test_the_command_in_an_alert_is_safe_to_paste(session, named):
+    alert = Alert(id="e", time=0, kind="k", severity="warning", title="t", session=session, trace_id="ab12")
+    assert alert.lines()[-1] == f"Open: driftscope --read-only --session={named}"
 
 
 @pytest.fixture

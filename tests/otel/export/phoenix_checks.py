@@ -2,16 +2,20 @@
 
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
-from tests.otel.serving import until
+from driftscope.core.store import Store
+from tests.otel.serving import Serve, until
 from tests.rig.backends import phoenix
 from tests.rig.clis import ClaudeCode, Codex
-from tests.rig.model import ScriptedModel
+from tests.rig.model import Reply, ScriptedModel, ToolCall, in_turn
 
+EXAMPLE = Path(__file__).parents[3] / "docs" / "examples" / "agent.py"
 HTTP, GRPC = "http://127.0.0.1:6006", "http://127.0.0.1:6007"
 
 
@@ -71,3 +75,40 @@ def test_a_transcript_exported_twice_is_there_once_with_its_true_counts(home, cl
     for call in found:
         sources = sum(count for name, count in call.items() if name.startswith("driftscope.context."))
         assert sources == call["gen_ai.usage.input_tokens"]
+
+
+def test_the_example_agent_shows_live_in_serve_and_in_the_backend(tmp_path):
+    (tmp_path / "notes.txt").write_text("A line of notes. " * 40)
+    thought = "Maybe it is in the notes. Let me verify that. " * 4
+    script = in_turn(
+        Reply(
+            "",
+            reasoning=thought,
+            reasoning_tokens=48,
+            tool_calls=[ToolCall("read_file", {"path": "notes.txt"})],
+        ),
+        Reply("They repeat.", reasoning=thought, reasoning_tokens=52),
+    )
+    with ScriptedModel(script) as model, Serve(), Store.open() as store:
+        env = os.environ | {"OPENAI_BASE_URL": model.openai_url, "OPENAI_API_KEY": "dummy", "MODEL": "m"}
+        env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": HTTP, "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"}
+        with subprocess.Popen(
+            [sys.executable, EXAMPLE], env=env, cwd=tmp_path, stdin=subprocess.PIPE
+        ) as agent:
+            agent.stdin.write(b"What do my notes say?\n")
+            agent.stdin.flush()
+            [session] = until(
+                lambda: [s for s in map(store.session, store.session_ids()) if len(s.calls) == 2],
+                "the live session",
+            )
+            assert agent.poll() is None and session.reasoning_tokens == 100
+
+    def last_call(found):
+        return (
+            found.get("gen_ai.conversation.id") == session.id
+            and found.get("gen_ai.usage.reasoning.output_tokens") == 52
+        )
+
+    [call] = until(lambda: read_back(last_call), "the call")
+    assert call["driftscope.depth.self_checks"] == session.calls[1].depth.self_checks > 0
+    assert call.get("driftscope.context.tool_outputs") or call["driftscope.context.retrieved_documents"]

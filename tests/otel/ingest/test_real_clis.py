@@ -27,15 +27,17 @@ SWITCHES = {
 def test_telemetry_and_transcript_count_once(home, agent):
     with ScriptedModel() as model, agent(home, model) as running, Serve() as serve, Store.open() as store:
         running.env |= SWITCHES[agent] | {"OTEL_EXPORTER_OTLP_ENDPOINT": serve.url}
-        running.run("List the files.", running.shell("ls"))
+        running.start()  # Headless, OpenCode exits without sending its last spans.
+        running.say("List the files.", running.shell("ls"))
         true = [entry.reasoning_tokens for entry in model.ledger if not entry.request.aside]
 
         def both_seen():
             events = [change.event for change in store.changes(0)]
             session = store.session(running.session_id) or Session("", [])
             traced = [e for e in events if getattr(e, "trace_id", None) and e.session == session.id]
+            traced = [call for call in traced if call.kind != "aux"]
             written = [call for call in session.main_calls if call.origin == "transcript"]
-            return session if len(traced) >= len(true) == len(written) else None
+            return session if len(traced) >= len(true) == len(written) and session.tool_uses else None
 
         session = until(both_seen, "both sightings")
         assert [call.reasoning_tokens for call in session.main_calls] == true

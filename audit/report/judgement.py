@@ -1,0 +1,165 @@
+"""Sections 4 to 6: what is done about drift, what it is, and what it stops."""
+
+from collections.abc import Iterator
+
+from ...core.findings import current_probe, describe
+from ...core.records import Finding, Measurement
+from ...core.settings import thresholds
+from ...core.text import plural, short_count
+from ..incidents.record import policy, when
+from .document import Block, Items, Missing, Text, Verbatim, table
+from .facts import Facts
+
+_DIAGNOSES = (
+    ("context_drift", "yes", "no", "Varied wording; grows with the context", "The four tiers"),
+    ("template_collapse", "yes", "often", "The same openings whatever the problem", "Vary the prompts"),
+    ("model_change", "yes", "yes", "Model or effort changed; counts pile up", "A new baseline, or route"),
+)
+
+
+def mitigation_pipeline(facts: Facts) -> Iterator[Block]:
+    limits, harness, session = thresholds(), facts.harness, facts.session
+    horizon = next(
+        (r.effective_context for r in reversed(session.probe_results) if r.effective_context), None
+    )
+    due = f"~{short_count(horizon * limits.compact_at)} tokens, " if horizon else ""
+    tiers = (
+        (1, "Prompt rules", f"A confirmed drop of {limits.drift:.0%}"),
+        (2, "Compaction", f"At {due}{limits.compact_at:.0%} of the effective reasoning context, or on drift"),
+        (3, "Handoff", f"A drop of {limits.handoff:.0%} that outlasts tiers 1 and 2"),
+        (4, "Routing", "A peer model is measured to have a longer horizon"),
+    )
+    rows = ((*tier, tier[0] in harness.automatic_tiers) for tier in tiers)
+    yield table("Tiers, in order", ("Tier:,", "Action", "Trigger", "Automatic"), rows)
+    if horizon is None:
+        yield Missing("The effective reasoning context", facts.command("probe", "--sweep"))
+    if session.mitigations:
+        yield table(
+            "Effects in this session",
+            ("Turn:,", "Tier:,", "Action", "Outcome", "Before", "After", "Tokens before:,", "Tokens after:,"),
+            (
+                (
+                    *(session.turn_at(m.time), m.tier, m.action, m.outcome.replace("_", " ")),
+                    *(_effect(m.before), _effect(m.after), m.tokens_before, m.tokens_after),
+                )
+                for m in session.mitigations
+            ),
+        )
+    if not any(m.after and m.after.samples for m in session.mitigations):
+        yield Missing("The effect of any tier", facts.command("mitigate"))
+    yield Verbatim("Prompt rules", harness.prompt_rules)
+    yield Verbatim("Checkpoint format", harness.checkpoint)
+    yield Items("Sections of a handoff brief", harness.brief_sections)
+    if harness.routing_rules:
+        yield Items("Routing rules", harness.routing_rules)
+    else:
+        yield Missing("A peer with a longer horizon: there is no routing rule", "driftscope routing")
+
+
+def chosen_diagnosis(facts: Facts) -> str | None:
+    finding = facts.finding("diagnosis")
+    return str(dict(finding.data).get("diagnosis", "inconclusive")) if finding else None
+
+
+def differential_diagnosis(facts: Facts) -> Iterator[Block]:
+    chosen, diagnosis = chosen_diagnosis(facts), facts.finding("diagnosis")
+    yield table(
+        "Indicators",
+        ("Diagnosis", "Shorter in context", "Shorter when clean", "Other signs", "Remedy", "Chosen"),
+        (
+            (name.replace("_", " "), *rest, name == chosen if chosen else "not tested")
+            for name, *rest in _DIAGNOSES
+        ),
+    )
+    if diagnosis:
+        yield _finding(diagnosis, f"Diagnosis in turn {facts.session.turn_at(diagnosis.time)}")
+        if facts.probe and (facts.probe.time > diagnosis.time or not current_probe(facts.session)):
+            yield Text("The session has been probed again, or its context replaced, since that diagnosis.")
+    else:
+        yield Missing("Which diagnosis holds, and its cause", facts.command("diagnose"))
+    influence = [finding for finding in facts.findings if finding.kind.startswith("influence")]
+    apart = (diagnosis, *influence, *facts.discipline.findings)
+    yield from (_finding(finding, "Finding") for finding in facts.findings if finding not in apart)
+    yield from _discipline(facts)
+    yield from (_finding(finding, "Influence") for finding in influence)
+    if not influence:
+        yield Missing("Whether the last conclusion survives other inputs", facts.command("influence"))
+
+
+def _discipline(facts: Facts) -> Iterator[Block]:
+    ledger = facts.discipline
+    if ledger.duties:
+        yield table(
+            "Discipline",
+            ("Obligation", "Due:,", "Met:,", "Missed turns"),
+            (
+                (
+                    *(obligation.id, len(duties), sum(duty.state == "met" for duty in duties)),
+                    ", ".join(str(duty.turn) for duty in duties if duty.state == "missed") or "none",
+                )
+                for obligation in ledger.obligations
+                if (duties := ledger.of(obligation))
+            ),
+        )
+    else:
+        command = facts.command("obligations", "--rules FILE")
+        yield Missing("Discipline: no duty fell due under the rules in force", command)
+    yield from (_finding(finding, "Discipline") for finding in ledger.findings)
+
+
+def gating_policy(facts: Facts) -> Iterator[Block]:
+    limits, rules = thresholds(), policy()
+    yield table(
+        "Policy",
+        ("Gate", "Rule"),
+        (
+            (
+                "Before deployment",
+                "By default a build passes only if the data show its length on hard probes within ±15% "
+                "of the reference's at turns 0, 50 and 200, and its accuracy within "
+                f"{limits.accuracy_margin * 100:.0f} points.",
+            ),
+            (
+                "Incident",
+                f"A confirmed drop of {limits.handoff:.0%} that grew with the session, with no recovery "
+                f"or handoff within {plural(rules.grace_turns, 'turn')} or {rules.grace_minutes:g} minutes.",
+            ),
+            (
+                "Harness review",
+                f"{rules.review_after} incidents of a project in {plural(rules.review_days, 'day')}.",
+            ),
+            (
+                "Rollback",
+                f"A build's sessions are shown to reason over {rules.rollback_margin:.0%} less on probes "
+                f"than the previous build's, with at least {rules.rollback_sessions} sessions of each.",
+            ),
+        ),
+    )
+    if facts.incidents:
+        rows = ((i.id, i.kind.replace("_", " "), i.state, when(i.opened), i.title) for i in facts.incidents)
+        yield table(
+            "Incidents of this session and its project", ("Incident", "Kind", "State", "Opened", "What"), rows
+        )
+    else:
+        yield Text(
+            "No incident is on record for this session."
+            + ("" if facts.probe else " It takes probes to open one.")
+        )
+    info = facts.session.info
+    build = f"build {info.build or info.version}" if info.build or info.version else "this build"
+    yield Missing(
+        f"Whether {build} passes the gate: an audit does not run it",
+        "driftscope gate candidate.toml --reference reference.toml",
+    )
+
+
+def _effect(measured: Measurement | None) -> str:
+    return describe(measured) if measured else "not measured"
+
+
+def _finding(finding: Finding, label: str) -> Items:
+    severity = "" if finding.severity == "info" else f", {finding.severity}"
+    next_step = [f"Next: {finding.next_step}"] if finding.next_step else []
+    return Items(
+        f"{label}{severity}: {finding.statement} (n={finding.samples})", [*finding.evidence, *next_step]
+    )
