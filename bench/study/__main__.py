@@ -8,6 +8,7 @@ FOLDER gets the store, each step's JSON and every reply. Run it again to resume:
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -18,25 +19,24 @@ from bench.study.recorder import Recorder
 
 SETTINGS = """\
 [probes]
-domain = "math"
 difficulty = 1
 seed = 1
-count = 5
+count = 7
 screen_samples = 1
-clean_samples = 3
+clean_samples = 2
 concurrency = 8
-max_tokens = 3000
+max_tokens = 2000
 timeout = 7200
 """
-DOMAINS = ("code", "logic", "data", "medical", "legal")
+DOMAINS = ("math", "code", "logic", "data", "medical", "legal")
 # The plan, fixed before any result was seen. Each step is a command, its context and more arguments.
 PLAN = {
     "baseline": ("baseline", "small"),
-    "probe-small": ("probe", "small", "--max-samples", "15"),
-    "probe-large": ("probe", "large", "--max-samples", "15"),
-    "control": ("probe", "empty", "--max-samples", "15"),
-    "with-thinking": ("probe", "small-with-thinking", "--max-samples", "10"),
-    "as-one-message": ("probe", "small-as-one-message", "--max-samples", "10"),
+    "probe-small": ("probe", "small", "--max-samples", "14"),
+    "probe-large": ("probe", "large", "--max-samples", "14"),
+    "control": ("probe", "empty", "--max-samples", "14"),
+    "with-thinking": ("probe", "small-with-thinking", "--max-samples", "7"),
+    "as-one-message": ("probe", "small-as-one-message", "--max-samples", "7"),
     "diagnose": ("diagnose", "small", "--max-calls", "60"),
     "mitigate": ("mitigate", "small", "--max-calls", "60"),
     **{f"try-{name}": ("baseline", "small", "--domain", name, "--max-calls", "1") for name in DOMAINS},
@@ -48,6 +48,8 @@ def run_step(name, folder, recorder, model):
     conversation = folder / f"{context}.json"
     if not conversation.exists():
         conversation.write_text(json.dumps({"messages": CONTEXTS[context]}, indent=1) + "\n")
+    if "--domain" not in more:
+        more += ["--probes", Path(shutil.copy(Path(__file__).with_name("short.toml"), folder)).name]
     arguments = [command, conversation.name, *more, "--model", model, "--yes", "--json"]
     recorder.step, start = name, time.monotonic()
     done = subprocess.run(
