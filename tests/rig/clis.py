@@ -92,10 +92,10 @@ class Agent:
     def submit(self, text, taken):
         """Types and sends. A CLI ignores an Enter that comes too soon after a paste, so it is repeated."""
         self.type(text)
-        for _ in range(40):
+        for _ in range(15):
             self.tmux.press(self.pane, "Enter")
             with suppress(TimeoutError):
-                return wait_for(taken, timeout=3)
+                return wait_for(taken, timeout=8)
         raise TimeoutError(f"{self.name} did not take {text!r}\n{self.screen()}")
 
     def say(self, prompt, *tool_calls):
@@ -118,7 +118,7 @@ class Agent:
         return done
 
     def playing(self, prompt, tool_calls):
-        return _Playing(self.model, prompt.strip(), tool_calls)
+        return Playing(self.model, prompt.strip(), tool_calls)
 
     @property
     def session_id(self):
@@ -136,7 +136,7 @@ class Agent:
         return True
 
 
-class _Playing:
+class Playing:
     """Adds tool calls, one a request, to the model's replies to a prompt."""
 
     def __init__(self, model, prompt, tool_calls):
@@ -205,7 +205,7 @@ class ClaudeCode(Agent):
 
 
 class Codex(Agent):
-    name, program, ready = "codex", "codex", "medium"
+    name, program, ready = "codex", "codex", "for shortcuts"
 
     def configure(self):
         self.settings_file = self.home / ".codex" / "config.toml"

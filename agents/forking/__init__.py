@@ -1,0 +1,1 @@
+"""What forking and controlling a session has in common across the agent CLIs."""

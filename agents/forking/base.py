@@ -1,0 +1,93 @@
+"""What each agent CLI supplies: a frozen copy that can be asked, and the controls of the live session."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from ...core.records import Presence, SessionInfo
+from ...core.subject import Reply
+from .. import catalog
+from ..tmux import Pane
+from .child import Limits
+from .origin import Origin
+from .snapshot import Edit, Snapshot
+
+COMPACTED = Reply(status="compacted", detail="the fork began to compact itself")
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a session lives."""
+
+    info: SessionInfo
+    path: Path
+    origin: Origin
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.info.cwd) if self.info.cwd and Path(self.info.cwd).is_dir() else None
+
+    def presence(self) -> Presence | None:
+        return catalog.running([self.info]).get(self.info.session)
+
+
+class Asking(NamedTuple):
+    prompt: str
+    edit: Edit
+    model: str | None
+    scratch: Path  # this call's own folder
+    limits: Limits
+
+
+class Fork(ABC):
+    title: ClassVar[str]
+    program: ClassVar[str]
+    snapshot: Snapshot
+
+    def __init__(self, site: Site, scratch: Path) -> None:
+        self.site, self.scratch = site, scratch
+        self.cwd = site.folder or scratch
+
+    @abstractmethod
+    def ask(self, asking: Asking) -> Reply: ...
+
+
+class Controls(ABC):
+    """Nothing here is cached: each method looks at the session as it is now."""
+
+    def __init__(self, site: Site, read: Callable[[], Snapshot]) -> None:
+        self.site, self.read = site, read
+
+    def steerable(self) -> bool:
+        """Whether its compaction can be given instructions."""
+        return False
+
+    @abstractmethod
+    def paste(self, instructions: str) -> str:
+        """What a user would enter to compact it."""
+
+    @abstractmethod
+    def busy(self) -> str | None:
+        """Why the session cannot be called idle, or None. One that has ended is idle."""
+
+    @abstractmethod
+    def check_compact(self) -> None:
+        """Raises Unavailable unless `compact` can go ahead."""
+
+    @abstractmethod
+    def compact(self, instructions: str) -> None:
+        """Sets it going, without waiting."""
+
+    @abstractmethod
+    def successor(self, brief: str) -> list[str]:
+        """The arguments that start a new session from the brief, with no wider permissions."""
+
+    @abstractmethod
+    def neighbours(self) -> dict[str, Path]:
+        """The sessions among which a successor will appear, and their transcripts."""
+
+    def pane(self) -> Pane:
+        presence = self.site.presence()
+        return Pane.of(presence.pid if presence else None)

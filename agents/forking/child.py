@@ -1,0 +1,134 @@
+"""A CLI run as a fork: its lines of JSON until a deadline, and the end of all that it started."""
+
+import os
+import queue
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...conversation.data import Json, to_json
+from ...core.errors import Unavailable
+from ...core.subject import QuotaExhausted, Retryable
+from ...core.text import one_line
+from .snapshot import json_object
+
+_POLL = 0.05
+_GRACE = 2
+_QUOTA = re.compile(
+    r"insufficient.?quota|credit balance|usage.?limit|spend.?limit|hit your .{0,20}limit"
+    r"|daily quota|exceeded your current quota|billing.?error",
+    re.IGNORECASE,
+)
+_PASSING = re.compile(
+    r"\b(?:408|429|5\d\d)\b|rate.?limit|overloaded|timed? ?out|try again later"
+    r"|connection|disconnected|internalServerError",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float
+    stops: Sequence[threading.Event]
+
+
+def failure(program: str, message: str) -> Unavailable:
+    """What a CLI's error means to whoever asked."""
+    kind = (
+        QuotaExhausted if _QUOTA.search(message) else Retryable if _PASSING.search(message) else Unavailable
+    )
+    return kind(f"{program}: {one_line(message, 400)}")
+
+
+class Child:
+    def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], limits: Limits) -> None:
+        self._name, self._limits = Path(command[0]).name, limits
+        self._deadline = time.monotonic() + limits.timeout
+        self._check()
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed on exit
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        try:
+            self._process = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env={**env, "PWD": str(cwd)},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._errors,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            self._errors.close()
+            raise Unavailable(f"could not start {self._name}: {error}") from error
+        threading.Thread(target=self._pump, daemon=True).start()
+
+    def __enter__(self) -> "Child":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Asked first, so that it takes back its own locks and process records.
+        for ending in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, ending)
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_GRACE)
+        self._errors.close()
+        self._write(b"", last=True)
+
+    def prompt(self, text: str) -> None:
+        """Written from a thread, since a CLI that is stuck would not read a long one."""
+        threading.Thread(
+            target=self._write, args=(text.encode("utf-8", "replace"), True), daemon=True
+        ).start()
+
+    def send(self, message: Json) -> None:
+        self._write(f"{to_json(message)}\n".encode())
+
+    def messages(self) -> Iterator[Json]:
+        while True:
+            self._check()
+            try:
+                line = self._lines.get(timeout=_POLL)
+            except queue.Empty:
+                continue
+            if not line:
+                return
+            if message := json_object(line):
+                yield message
+
+    def wait(self) -> None:
+        for _ in self.messages():
+            pass
+
+    def ended_early(self) -> Unavailable:
+        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - 400, 0))
+        return failure(self._name, self._errors.read().decode("utf-8", "replace") or "ended with no reply")
+
+    def _check(self) -> None:
+        if any(stop.is_set() for stop in self._limits.stops):
+            raise Unavailable("cancelled")
+        if time.monotonic() > self._deadline:
+            raise Retryable(f"{self._name} gave no reply in {self._limits.timeout:g} s")
+
+    def _write(self, data: bytes, last: bool = False) -> None:
+        if stdin := self._process.stdin:
+            with suppress(OSError, ValueError):  # It has ended, and its output says why.
+                stdin.write(data)
+                stdin.flush()
+            if last:
+                with suppress(OSError):
+                    stdin.close()
+
+    def _pump(self) -> None:
+        if stdout := self._process.stdout:
+            with stdout:
+                for line in stdout:
+                    self._lines.put(line)
+        self._lines.put(b"")

@@ -1,0 +1,86 @@
+"""Asks an OpenCode session in a copy of its database, through `opencode run`."""
+
+import shutil
+from pathlib import Path
+
+from ...conversation.data import Json, count, obj, string, to_json
+from ...conversation.forms.base import Part
+from ...conversation.replies import Answer, reply_of
+from ...core.subject import Reply
+from ..forking.base import COMPACTED, Asking, Fork, Site
+from ..forking.child import Child, failure
+from ..forking.snapshot import json_object
+from .snapshot import OpenCodeSnapshot, copy_session
+
+_SWITCHED_OFF = ("AUTOCOMPACT", "PRUNE", "SHARE", "AUTOUPDATE")
+_SUMMARISERS = ("claude", "gpt-5", "gpt-6", "gemini", "o3", "o4")
+
+
+class OpenCodeFork(Fork):
+    title, program = "OpenCode", "opencode"
+
+    def __init__(self, site: Site, scratch: Path) -> None:
+        super().__init__(site, scratch)
+        self._whole = copy_session(site.path, site.info.session, scratch / "opencode.db")
+        self.snapshot = self._session = OpenCodeSnapshot(self._whole, site.info.session)
+
+    def ask(self, asking: Asking) -> Reply:
+        origin, session = self.site.origin, self._session
+        database = Path(shutil.copyfile(self._whole, asking.scratch / "opencode.db"))
+        if not asking.edit.empty:
+            session.apply(asking.edit, database)
+        command = [origin.program(self.program), "run", "--pure", "--format=json", "--thinking"]
+        command += [f"--session={session.session}", f"--agent={session.agent}"]
+        command += [f"--model={session.provider}/{asking.model}"]
+        command += [f"--variant={session.effort}"] if session.effort else []
+        given = json_object(origin.env.get("OPENCODE_CONFIG_CONTENT", "{}"))
+        env = origin.fork_env(
+            OPENCODE_DB=str(database),
+            OPENCODE_CONFIG_CONTENT=to_json(given | {"snapshot": False, "share": "disabled"}),
+            **{f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF},
+        )
+        with Child(command, self.cwd, env, asking.limits) as child:
+            child.prompt(asking.prompt)
+            reply = _first_reply(child, asking.model or "")
+        before = session.summaries if asking.edit.empty else 0
+        return COMPACTED if OpenCodeSnapshot(database, session.session).summaries > before else reply
+
+
+def _first_reply(child: Child, model: str) -> Reply:
+    parts: list[Part] = []
+    for event in child.messages():
+        kind, part = event.get("type"), obj(event.get("part"))
+        if kind in ("text", "reasoning"):
+            parts.append(
+                Part("assistant", "text" if kind == "text" else "thinking", string(part.get("text")))
+            )
+        elif kind == "tool_use":
+            arguments = to_json(obj(part.get("state")).get("input"))
+            parts.append(Part("assistant", "tool_call", arguments, tool_name=string(part.get("tool"))))
+        elif kind == "step_finish":
+            return _reply(parts, part, model)
+        elif kind == "error":
+            details = obj(obj(event.get("error")).get("data"))
+            raise failure("opencode", f"{details.get('message')} {details.get('statusCode', '')}")
+    raise child.ended_early()
+
+
+def _reply(parts: list[Part], step: Json, model: str) -> Reply:
+    """OpenCode's counts are all disjoint, and a reasoning count that it was not given is 0."""
+    tokens = obj(step.get("tokens"))
+    read, written = (count(obj(tokens.get("cache")).get(name)) or 0 for name in ("read", "write"))
+    reasoning = count(tokens.get("reasoning")) or 0
+    answer = Answer(
+        messages=[],
+        parts=parts,
+        finish=string(step.get("reason")).replace("-", "_"),
+        model=model,
+        input=(count(tokens.get("input")) or 0) + read + written,
+        cache_read=read,
+        cache_write=written,
+        output=(count(tokens.get("output")) or 0) + reasoning,
+        reasoning=reasoning or None,
+        summarised=any(name in model for name in _SUMMARISERS),
+        shows_thinking="claude" in model,
+    )
+    return reply_of(answer)

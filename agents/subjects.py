@@ -1,0 +1,198 @@
+"""An agent CLI's session as a Subject: asked through forks of a copy, changed by its own controls."""
+
+import json
+import os
+import sqlite3
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..core import paths
+from ..core.errors import Unavailable
+from ..core.records import Presence, SessionInfo
+from ..core.sources import Source
+from ..core.subject import Block, Capability, Profile, Question, Reply, Subject, View
+from ..core.text import digest, printable
+from . import catalog
+from .claude_code import control as claude_control
+from .claude_code import fork as claude_fork
+from .codex import control as codex_control
+from .codex import fork as codex_fork
+from .forking import launch
+from .forking.base import Asking, Controls, Fork, Site
+from .forking.child import Limits
+from .forking.origin import Origin
+from .forking.snapshot import Snapshot
+from .gemini import control as gemini_control
+from .gemini import fork as gemini_fork
+from .opencode import control as opencode_control
+from .opencode import fork as opencode_fork
+from .tmux import Server
+from .transcript import CLAUDE_CODE, CODEX, GEMINI, OPENCODE, Transcript
+
+ASK_SECONDS = 900
+COMPACT_SECONDS = 900
+QUIET_SECONDS = 20  # Idle for this long with nothing in its transcript, a CLI has declined to compact.
+START_SECONDS = 90
+_LONGEST_BRIEF = 120_000  # Linux takes 128 KiB in one argument.
+_ROUTE_VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "MAX_THINKING_TOKENS")
+
+
+class _Cli(NamedTuple):
+    fork: type[Fork]
+    controls: type[Controls]
+    read: Callable[[Path, str], Snapshot]
+
+
+_CLIS = {
+    CLAUDE_CODE: _Cli(claude_fork.ClaudeFork, claude_control.ClaudeControls, claude_fork.ClaudeSnapshot),
+    CODEX: _Cli(codex_fork.CodexFork, codex_control.CodexControls, codex_fork.CodexSnapshot),
+    GEMINI: _Cli(gemini_fork.GeminiFork, gemini_control.GeminiControls, gemini_fork.GeminiSnapshot),
+    OPENCODE: _Cli(
+        opencode_fork.OpenCodeFork, opencode_control.OpenCodeControls, opencode_fork.OpenCodeSnapshot
+    ),
+}
+
+
+def open_subject(info: SessionInfo, presence: Presence | None) -> "AgentSubject":
+    if info.agent not in _CLIS or not info.path:
+        raise Unavailable(f"{info.agent or 'this'} session has no transcript that could be forked")
+    return AgentSubject(Site(info, Path(info.path), Origin.of(presence.pid if presence else None)))
+
+
+class AgentSubject(Subject):
+    def __init__(self, site: Site) -> None:
+        self._site, self._cli = site, _CLIS[site.info.agent or ""]
+        self._closed = threading.Event()
+        scratch = paths.private_dir(paths.data_dir() / "forks")
+        self._scratch = tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True)
+        try:
+            self._fork = self._cli.fork(site, Path(self._scratch.name))
+        except (OSError, sqlite3.Error) as error:
+            self.close()
+            raise Unavailable(f"could not copy {site.path}: {error}") from error
+        self._snapshot = self._fork.snapshot
+        self.controls = self._cli.controls(site, lambda: self._cli.read(site.path, site.info.session))
+
+    def profile(self) -> Profile:
+        info, snapshot, env = self._site.info, self._snapshot, self._site.origin.env
+        route = (env.get(name, "") for name in _ROUTE_VARIABLES)
+        return Profile(
+            kind="agent",
+            label=f"{self._fork.title} session {info.session[: 12 if info.agent == OPENCODE else 8]}",
+            session=info.session,
+            model=snapshot.model,
+            provider=snapshot.provider,
+            effort=snapshot.effort,
+            fingerprint=digest(
+                self._fork.program, info.version or "", info.cwd or "", snapshot.fixed_prompt, *route
+            ),
+            context_tokens=snapshot.context_tokens,
+            fixed_tokens=snapshot.fixed_tokens,
+            cwd=info.cwd,
+            subscription=snapshot.subscription,
+        )
+
+    def why_not(self, capability: Capability) -> str | None:
+        try:
+            if capability == "replace":
+                return f"{self._fork.title} keeps its own context; it can only be asked to compact it"
+            if capability == "compact":
+                self.controls.check_compact()
+            elif capability == "fresh":
+                self._prepare_successor("")
+            elif capability != "blocks":
+                self._site.origin.program(self._fork.program)
+                return None if self._snapshot.model else "the session has had no reply yet"
+        except Unavailable as error:
+            return str(error)
+        return None
+
+    def blocks(self) -> Sequence[Block]:
+        return self._snapshot.blocks
+
+    def typed(self) -> list[str]:
+        """Every prompt in the transcript, also those that a compaction has taken out of the context."""
+        return self._snapshot.typed
+
+    def reopened(self) -> "AgentSubject":
+        """The session as it is now."""
+        return AgentSubject(self._site)
+
+    def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
+        self.require("ask")
+        prompt, view = (question.text, question.view) if question.text else self._last_prompt(question.view)
+        if question.rules:
+            # Where the hooks put them: beside the prompt, so that the cached prefix holds.
+            prompt = f"<system-reminder>\n{question.rules}\n</system-reminder>\n\n{prompt}"
+        if prompt.lstrip().startswith(("/", "!")):
+            prompt = f"Question: {prompt}"  # The CLI would run it as a command.
+        limits = Limits(question.timeout or ASK_SECONDS, [self._closed, *filter(None, [cancel])])
+        model = question.model or self._snapshot.model
+        try:
+            with tempfile.TemporaryDirectory(dir=self._scratch.name, ignore_cleanup_errors=True) as folder:
+                return self._fork.ask(Asking(prompt, self._snapshot.edit(view), model, Path(folder), limits))
+        except (OSError, sqlite3.Error) as error:
+            raise Unavailable(f"could not prepare a fork: {error}") from error
+
+    def _last_prompt(self, view: View) -> tuple[str, View]:
+        """A CLI sends nothing without a prompt, so the view's last one is taken out and asked again."""
+        kept = [b for b in self.blocks()[: view.until] if b.index not in view.drop]
+        said = [block for block in kept if block.source not in (Source.REMINDER, Source.FIXED)]
+        if view.append or not said or said[-1].source is not Source.USER:
+            return "Continue.", view
+        return view.rewrite.get(said[-1].index, said[-1].text), replace(view, until=said[-1].index)
+
+    def compact(self, instructions: str) -> None:
+        transcript = Transcript(self._site.info.agent or "", self._site.path)
+        seen, before = catalog.stamp(transcript), self.controls.read().compactions
+        self.controls.compact(instructions)
+        started = active = time.monotonic()
+        while (now := time.monotonic()) - active < QUIET_SECONDS and now - started < COMPACT_SECONDS:
+            if self._closed.wait(0.25):
+                break
+            if self.controls.busy():
+                active = now
+            elif (stamp := catalog.stamp(transcript)) != seen:
+                if self.controls.read().compactions > before:
+                    return
+                seen = stamp
+        raise Unavailable(f"{self._fork.title} was asked to compact, but its transcript shows no compaction")
+
+    def start_fresh(self, brief: Path) -> str | None:
+        text = printable(brief.read_text(encoding="utf-8-sig")).strip()
+        if len(text.encode()) > _LONGEST_BRIEF:
+            raise Unavailable(f"{brief} is over {_LONGEST_BRIEF:,} bytes, more than a command line holds")
+        server, beside, command = self._prepare_successor(text)
+        known, order = self.controls.neighbours(), Path(self._scratch.name) / "successor.json"
+        order.write_text(
+            json.dumps({"command": command, "cwd": self._site.info.cwd, "pid": self._site.origin.pid})
+        )
+        server.open_window(beside, "handoff", [sys.executable, "-P", "-m", launch.__name__, str(order)])
+        deadline = time.monotonic() + START_SECONDS
+        while time.monotonic() < deadline and not self._closed.wait(0.25):
+            for session, path in self.controls.neighbours().items():
+                if session not in known and any(text[:200] in t for t in self._cli.read(path, session).typed):
+                    return session
+        return None
+
+    def _prepare_successor(self, brief: str) -> tuple[Server, str, list[str]]:
+        if reason := self.controls.busy():
+            raise Unavailable(f"{reason}; two agents must not edit one tree")
+        if self._site.folder is None:
+            raise Unavailable(f"its folder {self._site.info.cwd} is gone")
+        command = [self._site.origin.program(self._fork.program), *self.controls.successor(brief)]
+        for env in (self._site.origin.env, os.environ):
+            if (server := Server.of(env)) and "TMUX_PANE" in env:
+                return server, env["TMUX_PANE"], command
+        raise Unavailable("neither the session nor driftscope runs in tmux, so no window can be opened")
+
+    def close(self) -> None:
+        self._closed.set()
+        self._scratch.cleanup()

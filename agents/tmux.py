@@ -1,0 +1,142 @@
+"""The tmux pane that a process runs in: reading it, and typing only into an empty prompt."""
+
+import re
+import shutil
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import psutil
+
+from ..core.errors import Unavailable
+from ..core.text import one_line, printable
+
+_ECHO_SECONDS = 10
+# A CLI takes an Enter that follows a paste at once as part of the paste.
+_SETTLE_SECONDS = 0.5
+_OBSTACLES = {
+    "pane_in_mode": "its tmux pane is in copy mode",
+    "pane_synchronized": "its tmux pane shares keys with others (synchronize-panes)",
+    "pane_input_off": "its tmux pane takes no input",
+}
+_STYLE = re.compile(r"\x1b\[([\d;:]*)m")
+
+
+class Screen(NamedTuple):
+    styled: list[str]
+    x: int  # of the cursor
+    y: int
+    title: str
+
+    def line(self, offset: int = 0) -> str:
+        """The line so far below the cursor's."""
+        at = self.y + offset
+        return printable(self.styled[at]).replace("\xa0", " ").rstrip() if 0 <= at < len(self.styled) else ""
+
+    def text(self) -> str:
+        return printable("\n".join(self.styled))
+
+    def bright(self) -> str:
+        """The cursor's line without its dim text, which is how a prompt shows a hint."""
+        kept, dim = "", False
+        for at, piece in enumerate(_STYLE.split(self.styled[self.y])):
+            if at % 2 == 0:
+                kept += "" if dim else piece
+                continue
+            for code in re.sub(r"[345]8;(?:5;\d+|2;\d+;\d+;\d+)", "colour", piece).split(";"):
+                dim = code == "2" or (dim and code not in ("", "0", "22"))
+        return printable(kept).replace("\xa0", " ").strip()
+
+
+@dataclass(frozen=True)
+class Server:
+    socket: str
+
+    @classmethod
+    def of(cls, env: Mapping[str, str]) -> "Server | None":
+        return cls(env["TMUX"].rsplit(",", 2)[0]) if env.get("TMUX") else None
+
+    def run(self, *arguments: str, text: str = "") -> str:
+        if not (program := shutil.which("tmux")):
+            raise Unavailable("`tmux` is not on the PATH")
+        command = [program, "-u", "-S", self.socket, *arguments]
+        try:
+            done = subprocess.run(command, input=text.encode(), capture_output=True, timeout=30, check=False)
+        except subprocess.TimeoutExpired as error:
+            raise Unavailable("tmux does not answer") from error
+        if done.returncode:
+            raise Unavailable(f"tmux: {one_line(done.stderr.decode('utf-8', 'replace'))}")
+        return done.stdout.decode("utf-8", "replace").removesuffix("\n")
+
+    def open_window(self, beside: str, name: str, command: Sequence[str]) -> None:
+        """In the tmux session of this pane. The user's view stays where it is."""
+        window = self.run("display-message", "-p", "-t", beside, "#{window_id}")
+        self.run("new-window", "-d", "-a", "-t", window, "-n", name, "--", *command)
+
+
+@dataclass(frozen=True)
+class Pane:
+    server: Server
+    id: str
+
+    @classmethod
+    def of(cls, pid: int | None) -> "Pane":
+        """The pane whose keys go to this process. Its environment alone may be inherited, or out of date."""
+        if pid is None:
+            raise Unavailable("the session is not running")
+        try:
+            process = psutil.Process(pid)
+            env, terminal, status = process.environ(), process.terminal(), process.status()
+        except psutil.Error as error:
+            raise Unavailable("the session is not running") from error
+        server = Server.of(env)
+        pane = cls(server, env["TMUX_PANE"]) if server and "TMUX_PANE" in env else None
+        if pane is None or pane.show("pane_tty") != terminal:
+            raise Unavailable("the session does not run in a tmux pane")
+        if status == psutil.STATUS_STOPPED:
+            raise Unavailable("the session is suspended")
+        return pane
+
+    def show(self, *names: str) -> str:
+        return self.server.run("display-message", "-p", "-t", self.id, " ".join(f"#{{{n}}}" for n in names))
+
+    def screen(self) -> Screen:
+        x, y, title = self.show("cursor_x", "cursor_y", "pane_title").split(" ", 2)
+        return Screen(
+            self.server.run("capture-pane", "-pe", "-t", self.id).split("\n"), int(x), int(y), title
+        )
+
+    def has_shown(self, text: str) -> bool:
+        """Whether the text's letters and digits are on the screen or in its recent history."""
+        shown, wanted = self.server.run("capture-pane", "-pJ", "-S", "-2000", "-t", self.id), _letters(text)
+        return bool(wanted) and wanted in _letters(shown)
+
+    def require_empty(self, empty: Callable[[Screen], bool]) -> None:
+        for flag, reason in zip(self.show(*_OBSTACLES).split(" "), _OBSTACLES.values(), strict=True):
+            if flag == "1":
+                raise Unavailable(reason)
+        if not empty(self.screen()):
+            raise Unavailable("its prompt is not empty, or a dialog is open")
+
+    def type(self, text: str, echoed: Callable[[Screen], bool]) -> None:
+        """Pastes, which no CLI takes as keys, and waits until the prompt shows the text and keeps it."""
+        buffer = f"driftscope-{uuid.uuid4().hex}"
+        self.server.run("load-buffer", "-b", buffer, "-", text=printable(text))
+        self.server.run("paste-buffer", "-dpr", "-b", buffer, "-t", self.id)
+        deadline = time.monotonic() + _ECHO_SECONDS
+        while time.monotonic() < deadline:
+            seen = echoed(self.screen())
+            time.sleep(_SETTLE_SECONDS if seen else 0.05)
+            if seen and echoed(self.screen()):
+                return
+        raise Unavailable("its prompt does not show just what was typed, so Enter was not pressed; clear it")
+
+    def enter(self) -> None:
+        self.server.run("send-keys", "-t", self.id, "Enter")
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
