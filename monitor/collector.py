@@ -21,6 +21,7 @@ ALL_JOBS = READING_JOBS | {
     "receiver": "otlp:ReceiverJob",
     "export": "otlp:ExportJob",
     "schedule": "schedule:ScheduleJob",
+    "mitigation": "mitigating:MitigationJob",
     "alerts": "alerts.job:AlertJob",
 }
 _importing = threading.Lock()

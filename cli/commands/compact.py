@@ -1,0 +1,110 @@
+"""`driftscope compact TARGET`: preview a compaction, then apply it or write it to a file."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from ...core.errors import Exit, InputError
+from ...core.text import estimate_tokens
+from ...monitor.targets import Target
+from ..mitigating import add_acting, checked_output, existing_store
+from ..output import note, print_json, print_table, say
+from ..probing import agree, at_terminal
+from ..targets import open_target
+
+if TYPE_CHECKING:
+    from ...mitigation.compaction import Plan
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_acting(parser, "the compacted conversation")
+    parser.add_argument(
+        "--summarise", action="store_true", help="have the model word the facts; spends tokens"
+    )
+    parser.add_argument(
+        "--recover",
+        metavar="REF",
+        nargs="?",
+        const="",
+        help="print the original that a stub names, or list them",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from ...conversation import files
+    from ...mitigation import compacting
+    from ...mitigation.log import Log
+
+    with open_target(args) as target:
+        if args.recover is not None:
+            return _recover(target, args)
+        output, subject, store = checked_output(args, target), target.subject, existing_store(target)
+        plan, due = _plan(target, args), compacting.due_for(target.session, store, subject.profile())
+        lines = [*plan.lines(), due.statement]
+        fields = {"before": plan.before, "after": plan.after, "outcome": "preview", "due": due.due}
+        if output:
+            files.save(compacting.as_conversation(subject, plan), output)
+            fields |= {"outcome": "written", "output": output}
+            lines.append(f"Written to {output}. The originals are still in {args.target}.")
+        elif subject.profile().kind == "conversation":
+            lines.append("Pass -o FILE to write the compacted conversation.")
+        elif not args.read_only and plan.changes:
+            agree([*lines, *compacting.caveats(subject)], args)
+            result = compacting.apply(subject, plan, Log(target.store, target.session.id))
+            event, lines = result.event, [result.summary, *result.paste.splitlines()]
+            fields |= {"outcome": event.outcome, "paste": result.paste}
+            fields |= {"before": event.tokens_before, "after": event.tokens_after}
+    if args.json:
+        print_json(fields | {"changes": _changes(plan)})
+    for line in lines:
+        (note if args.json else say)(line)
+    return Exit.COULD_NOT_RUN if fields["outcome"] == "proposed" else Exit.OK
+
+
+def _plan(target: Target, args: argparse.Namespace) -> "Plan":
+    from ...mitigation import compacting, summaries
+
+    plan = compacting.plan_for(target.subject, existing_store(target))
+    if not args.summarise or args.read_only:
+        return plan
+    if target.subject.profile().kind == "agent" and not args.output:
+        raise InputError("an agent CLI writes its own summary; --summarise needs -o FILE here")
+    agree(summaries.estimate(plan, target.subject), args)
+    with at_terminal(args) as control:
+        return summaries.improved(plan, target.subject, control)
+
+
+def _changes(plan: "Plan") -> list[dict[str, object]]:
+    from ...mitigation.extraction import reference
+
+    return [
+        {
+            "message_index": change.block.message_index,
+            "turn": change.block.turn,
+            "source": change.block.source,
+            "treatment": change.treatment,
+            "before": change.block.tokens,
+            "after": change.tokens,
+            "original": reference(change.block),
+        }
+        for change in plan.changes
+    ]
+
+
+def _recover(target: Target, args: argparse.Namespace) -> int:
+    from ...mitigation import compacting
+    from ...mitigation.extraction import reference
+
+    store = existing_store(target)
+    found = compacting.originals(store, target.session.id) if store else {}
+    if args.recover and args.recover not in found:
+        found = {reference(block): block.text for block in target.subject.blocks()}
+        if args.recover not in found:
+            raise InputError(f"this session has no original {args.recover}; name the one that was compacted")
+    if args.json:
+        print_json({"originals": {args.recover: found[args.recover]} if args.recover else found})
+    elif args.recover:
+        say(found[args.recover])
+    else:
+        rows = ((name, estimate_tokens(text), text[:60]) for name, text in found.items())
+        print_table(("REF", "TOKENS", "BEGINS"), rows, right=(1,))
+    return Exit.OK

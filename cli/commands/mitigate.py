@@ -1,0 +1,111 @@
+"""`driftscope mitigate TARGET`: try each tier on forks, and deploy those that are measured to gain."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
+
+from ...core.errors import Exit, InputError
+from ...core.findings import describe
+from ...core.records import Measurement
+from ...core.subject import Subject
+from ..mitigating import add_output, checked_output
+from ..output import print_json, say
+from ..probing import add_probing, agree, at_terminal, open_lab, raise_if_down, with_interval
+from ..targets import add_endpoint, add_target, open_target
+
+if TYPE_CHECKING:
+    from ...mitigation.climb import Ascent, Step
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_target(parser)
+    add_output(parser, "of a conversation file: write it here with the remedies that gained")
+    parser.add_argument("--read-only", action="store_true", help="only show the estimate")
+    parser.add_argument("--dry-run", action="store_true", help="measure every tier on forks, and deploy none")
+    add_probing(parser)
+    add_endpoint(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ...mitigation.climb import climb, plan_climb
+    from ...mitigation.settings import mitigation_settings
+    from ...monitor.mitigating import means_for
+    from ...probes.cost import Caps
+
+    with open_target(args) as target:
+        output, settings = checked_output(args, target), mitigation_settings()
+        if output and target.subject.profile().kind != "conversation":
+            raise InputError("-o is for a conversation file; for a session use `compact -o` or `handoff -o`")
+        lab = open_lab(args, target, Caps(settings.max_calls, settings.max_dollars))
+        if args.read_only:
+            raise InputError("\n".join([*plan_climb(lab), "Nothing is tried or changed with --read-only."]))
+        agree(plan_climb(lab), args)
+        with at_terminal(args) as control:
+            lab.oversee(control)
+            ascent = climb(
+                lab, means_for(target.session, lambda _, text: not args.dry_run and control.ask(text))
+            )
+        raise_if_down(lab.runner.stopped, ascent.before.samples > 0)
+        if output:
+            _write(target.subject, ascent, output)
+        elif ascent.steps and lab.profile.kind == "conversation":
+            ascent.notes.append("The file is unchanged; pass -o FILE to write it with the remedies.")
+    spent = lab.runner.meter.spent
+    if args.json:
+        measured = {"before": asdict(ascent.before), "after": asdict(ascent.after)}
+        print_json(measured | {"tiers": [*map(_fields, ascent.steps)], "notes": ascent.notes, "spent": spent})
+    else:
+        _print_text(ascent, str(spent))
+    return {"steady": Exit.OK, "drift": Exit.PROBLEM}.get(ascent.after.verdict, Exit.INCONCLUSIVE)
+
+
+def _write(subject: Subject, ascent: "Ascent", output: Path) -> None:
+    from ...conversation import files
+    from ...probes.endpoint import EndpointSubject
+
+    assert isinstance(subject, EndpointSubject)
+    remedies = ascent.remedies
+    conversation = subject.conversation.apply(remedies.view).instructed(remedies.rules)
+    if remedies.model:
+        conversation = replace(conversation, params=conversation.params | {"model": remedies.model})
+    files.save(conversation, output)
+    ascent.notes.append(f"Written to {output}.")
+
+
+def _fields(step: "Step") -> dict[str, object]:
+    from ...mitigation.log import ACTIONS
+
+    event = step.event
+    return {
+        "tier": step.tier,
+        "action": ACTIONS[step.tier],
+        "outcome": event.outcome if event else "not_tried",
+        "before": event and event.before and asdict(event.before),
+        "after": event and event.after and asdict(event.after),
+        "successor": event and event.successor,
+        "message": step.message,
+        "paste": step.paste,
+    }
+
+
+def _print_text(ascent: "Ascent", spent: str) -> None:
+    from ...mitigation.log import ACTIONS
+
+    def measured(measurement: Measurement) -> str:
+        return f"{with_interval(measurement)}, {describe(measurement)}"
+
+    say(f"Before: {measured(ascent.before)}")
+    for tier, event, message, paste in ascent.steps:
+        say(f"Tier {tier}, {ACTIONS[tier]}: {message}")
+        if event and event.before and event.after:
+            say(f"  without: {measured(event.before)}\n  with:    {measured(event.after)}")
+        if paste:
+            say(paste)
+    say(
+        f"After: {measured(ascent.after)}" if ascent.steps else "No drift is confirmed, so no tier was tried."
+    )
+    for line in (*ascent.notes, f"Spent: {spent}"):
+        say(line)

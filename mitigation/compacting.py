@@ -1,0 +1,183 @@
+"""Carries out a compaction: on an app, through an agent CLI's own, or into a file."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..agents.subjects import AgentSubject
+from ..conversation.forms.base import Part
+from ..conversation.forms.catalog import CHAT
+from ..conversation.model import Conversation
+from ..core.errors import Unavailable
+from ..core.records import Mitigation
+from ..core.session import Session
+from ..core.settings import thresholds
+from ..core.sources import Source
+from ..core.store import Store
+from ..core.subject import Profile, Subject
+from ..core.text import plural, short_count
+from ..probes.diagnosis.stored import culprits
+from ..probes.horizon import horizon
+from . import compaction, extraction, verbatim
+from .compaction import Plan
+from .log import Log
+from .settings import mitigation_settings
+
+_ORIGINALS = "original"
+_INSTRUCTIONS = """\
+When you summarise this conversation:
+- Reduce tool output to the facts that are still needed, and documents to where they can be read again.
+- Leave out sub-agent reports that have been acted on. List sub-agents that are still running.
+- Replace reasoning by a checkpoint: what is settled and why, what was ruled out, and the next step.
+- Keep apart what is done and what is not. Never record a broken rule as the approach to follow.
+- Copy what the user typed word for word."""
+
+
+class Due(NamedTuple):
+    due: bool | None  # None where the effective reasoning context is unmeasured
+    statement: str
+    samples: int = 0
+
+
+@dataclass(frozen=True)
+class Result:
+    event: Mitigation
+    summary: str
+    paste: str = ""  # for the user to enter in the session
+
+
+def due_for(session: Session, store: Store | None, profile: Profile | None = None) -> Due:
+    known = profile or session
+    domain = session.probe_results[-1].domain if session.probe_results else None
+    measured = horizon(store, known.model, domain, known.effort) if store else None
+    if measured is None or measured.effective_context is None:
+        unmeasured = "this model's effective reasoning context is unmeasured (`driftscope probe --sweep`)"
+        return Due(None, f"Whether compaction is due is unknown: {unmeasured}.")
+    if (context := known.context_tokens) is None:
+        return Due(None, "Whether compaction is due is unknown: the context's size has not been reported.")
+    share, effective = thresholds().compact_at, measured.effective_context
+    due = context >= share * effective
+    statement = (
+        f"Compaction is {'due' if due else 'not yet due'}: {short_count(context)} tokens, against "
+        f"{share:.0%} of an effective reasoning context of ~{short_count(effective)}."
+    )
+    return Due(due, statement, sum(point.growth.samples for point in measured.points))
+
+
+def at_rest(subject: Subject) -> bool:
+    """It is live and could be changed now. An app is changed between its calls, so it always can."""
+    if isinstance(subject, AgentSubject):
+        return subject.why_not("compact") is None
+    return subject.why_not("replace") is None
+
+
+def plan_for(subject: Subject, store: Store | None) -> Plan:
+    subject.require("blocks")
+    blocks, profile = subject.blocks(), subject.profile()
+    found = culprits(store, profile.session, blocks) if store else frozenset[int]()
+    return compaction.plan(blocks, mitigation_settings(), found, profile.fixed_tokens or 0)
+
+
+def caveats(subject: Subject) -> Iterator[str]:
+    """What to say before the user agrees."""
+    if not isinstance(subject, AgentSubject):
+        yield subject.why_not("replace") or "The app's later requests will be sent compacted."
+        return
+    yield (
+        "The CLI does the compacting itself, with a model call that reads the whole context. That cannot be "
+        "undone, and its result will differ from this preview."
+    )
+    if reason := subject.why_not("compact"):
+        yield f"It cannot be triggered from here: {reason}. You will get the text to paste."
+    elif not subject.controls.steerable():
+        yield "This CLI takes no instructions for it. Any of your words that it loses will be listed."
+
+
+def instructions(subject: Subject, plan: Plan) -> str:
+    lines = [_INSTRUCTIONS]
+    if harmful := [change.describe() for change in plan.changes if change.treatment == "culprit"]:
+        lines.append(f"- Leave out entirely, and do not quote: {'; '.join(harmful)}.")
+    if typed := verbatim.typed(subject):
+        lines += ["", "What the user typed, oldest first. Its rules still hold; do not redo its tasks:"]
+        lines.append(verbatim.listed(typed))
+    return "\n".join(lines)
+
+
+def apply(subject: Subject, plan: Plan, log: Log) -> Result:
+    """Raises Unavailable, after logging the failure, if the session was not compacted as it should be."""
+    try:
+        if isinstance(subject, AgentSubject):
+            return _natively(subject, plan, log)
+        subject.require("replace")
+        as_conversation(subject, plan)  # checks that nothing typed is lost
+        _keep_originals(plan, log)
+        subject.replace(plan.view)
+    except Unavailable as error:
+        log.add(2, "failed", tokens_before=plan.before, detail=str(error))
+        raise
+    event = log.add(2, "applied", tokens_before=plan.before, tokens_after=plan.after)
+    return Result(event, _compacted(plan.before, plan.after))
+
+
+def _natively(subject: AgentSubject, plan: Plan, log: Log) -> Result:
+    with closing(subject.reopened()) as now:  # More may have been typed since the preview.
+        text, typed, before = instructions(now, plan), verbatim.typed(now), now.profile().context_tokens
+    if reason := subject.why_not("compact"):
+        event = log.add(2, "proposed", tokens_before=before, detail=reason)
+        return Result(
+            event, f"Not compacted: {reason}. Paste this into the session:", subject.controls.paste(text)
+        )
+    _keep_originals(plan, log)
+    subject.compact(text)
+    with closing(subject.reopened()) as compacted:
+        context, after = [block.text for block in compacted.blocks()], compacted.profile().context_tokens
+    lost = verbatim.missing(typed, context)
+    harmful = [change.block.text[:2000] for change in plan.changes if change.treatment == "culprit"]
+    faults = ["It kept a culprit; hand off instead."] if verbatim.missing(harmful, context) != harmful else []
+    if lost:
+        faults.append(f"It lost {plural(len(lost), 'message')} of yours. Paste this into the session:")
+    detail = f"{len(lost)} of {plural(len(typed), 'typed message')} lost"
+    event = log.add(2, "applied", tokens_before=before, tokens_after=after, detail=detail)
+    reminder = f"I said this earlier, and its rules still hold:\n{verbatim.listed(lost)}" if lost else ""
+    return Result(event, " ".join([_compacted(before, after, not lost), *faults]), reminder)
+
+
+def _compacted(before: int | None, after: int | None, intact: bool = True) -> str:
+    sizes = f"Compacted from ~{short_count(before)} to ~{short_count(after)} tokens"
+    return f"{sizes}; all you typed is still there." if intact else f"{sizes}."
+
+
+def as_conversation(subject: Subject, plan: Plan) -> Conversation:
+    """The compacted context: in its own form where the Subject has one, or else as chat messages."""
+    own = getattr(subject, "conversation", None)
+    if isinstance(own, Conversation):
+        return _check(subject, own.apply(plan.view))
+    view, parts = plan.view, list[Part]()
+    for block in subject.blocks():
+        if block.index in view.rewrite or not (block.index in view.drop or block.kind == "thinking"):
+            kind = block.kind if block.kind.startswith("tool") else "text"
+            text = view.rewrite.get(block.index, block.text)
+            parts.append(Part(block.role, kind, text, tool_name=block.tool_name, call_id=block.tool_call_id))
+    return _check(subject, Conversation(CHAT, CHAT.build(parts), {"model": subject.profile().model}).paired())
+
+
+def _check(subject: Subject, compacted: Conversation) -> Conversation:
+    typed = [block.text for block in subject.blocks() if block.source is Source.USER and block.kind == "text"]
+    if lost := verbatim.missing(typed, (block.text for block in compacted.blocks)):
+        raise Unavailable(
+            f"the compaction would lose {plural(len(lost), 'typed message')}, so it was not made"
+        )
+    return compacted
+
+
+def _keep_originals(plan: Plan, log: Log) -> None:
+    with log.store.transaction():
+        for block in (change.block for change in plan.changes if change.block.text):
+            log.store.documents.put(_ORIGINALS, f"{log.session}/{extraction.reference(block)}", block.text)
+
+
+def originals(store: Store, session: str) -> dict[str, str]:
+    """What compactions took out of this session, by the references in their stubs."""
+    stored = store.documents.list(_ORIGINALS, str, f"{session}/")
+    return {key.rpartition("/")[2]: text for key, text in stored.items()}

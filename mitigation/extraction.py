@@ -1,0 +1,123 @@
+"""What is left of a block without a model: lines chosen from it, never new words."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, cast
+
+from ..conversation.data import as_object, to_json
+from ..core.subject import Block
+from ..core.text import digest, one_line, short_count
+
+STUB = "[compacted "
+CHECKPOINT = "<checkpoint>"
+_LINE = 200
+_MOST_FACTS = 800  # characters
+_MOST_CHECKPOINT = 2000
+_LONGEST_ARGUMENT = 400
+_TELLING = re.compile(
+    r"\b(?:error|exception|fail(?:ed|ure|s)?|fatal|panic|denied|not found|exit(?:ed)? (?:code|status|with))\b"
+    r"|\w(?:Error|Exception)\b|\b\d+ (?:passed|tests?|errors?|warnings?)\b",
+    re.IGNORECASE,
+)
+_CONCLUSION = re.compile(
+    r"\b(?:so|therefore|thus|hence|conclu\w+|decid\w+|means|turns out|the (?:answer|cause|fix|plan) is|"
+    r"next|ruled? out|does(?:n't| not) work)\b|因此|所以",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"\w[\w./-]{1,80}\w")
+_DISTINCTIVE = re.compile(r"[\d_./]|[a-z][A-Z]")
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])|\n+")
+_LOCATORS = ("file_path", "filePath", "path", "url", "query", "pattern", "command", "cmd")
+_ATTRIBUTE = re.compile(r"""\b(?:source|url|title|name|id)=["']([^"']{1,200})["']""")
+
+
+def reference(block: Block) -> str:
+    """The name under which its original can be recovered."""
+    return digest(block.text, length=8)
+
+
+def stub(block: Block, what: str) -> str:
+    return f"{STUB}{what}, {short_count(block.tokens)} tokens, original {reference(block)}]"
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for piece in _SENTENCE_END.split(text) if (sentence := piece.strip())]
+
+
+def names_in(text: str) -> set[str]:
+    """Paths, identifiers and figures: words that tie one text to another."""
+    return {word for word in _WORD.findall(text) if _DISTINCTIVE.search(word)}
+
+
+def facts(block: Block, used_later: Collection[str]) -> str:
+    """Errors and results first, then lines that were referred to later, then how it began and ended."""
+    lines = list(dict.fromkeys(_lines(block.text)))
+    ends = {0, len(lines) - 2, len(lines) - 1}
+
+    def worth(at: int) -> int:
+        referred = any(name in used_later for name in names_in(lines[at]))
+        return 3 * bool(_TELLING.search(lines[at])) + 2 * referred + 2 * (at in ends)
+
+    ranked = sorted((-score, at) for at in range(len(lines)) if (score := worth(at)))
+    chosen = _within(((at, lines[at]) for _, at in ranked), min(len(block.text) // 5, _MOST_FACTS))
+    return "\n".join([stub(block, "failed tool output" if block.failed else "tool output"), *chosen])
+
+
+def citation(block: Block, call: Block | None) -> str:
+    """Where the document came from, so that it can be fetched again."""
+    arguments = as_object(call.text) if call else {}
+    places = [str(arguments[name]) for name in _LOCATORS if name in arguments]
+    places += _ATTRIBUTE.findall(block.text[:500].partition(">")[0])
+    opening = one_line(re.sub(r"<[^<>]{0,500}>", " ", block.text[:1000]), 80)
+    return f'{stub(block, "document")} {one_line(", ".join(places), 160)} begins "{opening}"'.replace(
+        "  ", " "
+    )
+
+
+def shortened_call(block: Block) -> str:
+    """The same arguments, with long values such as a written file's text cut to their start."""
+
+    def shorten(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: shorten(item) for name, item in cast(dict[str, Any], value).items()}
+        if isinstance(value, list):
+            return [shorten(item) for item in cast(list[Any], value)]
+        if isinstance(value, str) and len(value) > _LONGEST_ARGUMENT:
+            return f"{value[: _LONGEST_ARGUMENT // 2]} {stub(block, 'argument')}"
+        return value
+
+    arguments = as_object(block.text)
+    return shorten(block.text) if arguments == {"input": block.text} else to_json(shorten(arguments))
+
+
+def checkpoint(reasoning: Iterable[str]) -> str:
+    """The conclusions reached so far; where there are too many, the latest."""
+    found: list[str] = []
+    for text in reasoning:
+        if text.lstrip().startswith(CHECKPOINT):
+            found += [line[2:] for line in text.splitlines() if line.startswith("- ")]
+        else:
+            said = sentences(text)
+            found += [sentence for sentence in said[:-1] if _CONCLUSION.search(sentence)][-3:] + said[-1:]
+    lines = list(dict.fromkeys(f"- {one_line(sentence, _LINE)}" for sentence in found))
+    return as_checkpoint("\n".join(_within(reversed(list(enumerate(lines))), _MOST_CHECKPOINT)))
+
+
+def as_checkpoint(notes: str) -> str:
+    return f"{CHECKPOINT}\nMy reasoning so far, to continue from:\n{notes}\n</checkpoint>"
+
+
+def _lines(text: str) -> Iterator[str]:
+    """A long line, as of JSON, is taken a field or a sentence at a time."""
+    for line in text.splitlines():
+        pieces = re.split(r'(?<=[.;])\s+|,\s*(?=["{])|\\n', line) if len(line) > _LINE else [line]
+        yield from (piece.strip()[:_LINE] for piece in pieces if piece.strip())
+
+
+def _within(preferred: Iterable[tuple[int, str]], room: int) -> list[str]:
+    kept: list[tuple[int, str]] = []
+    for at, line in preferred:
+        if len(line) < room:
+            kept.append((at, line))
+            room -= len(line) + 1
+    return [line for _, line in sorted(kept)]

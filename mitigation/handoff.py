@@ -1,0 +1,89 @@
+"""Saves a brief, starts a fresh session from it, and links the two sessions."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from ..agents.subjects import AgentSubject
+from ..core import paths
+from ..core.errors import InputError, Unavailable
+from ..core.records import Mitigation, SessionInfo
+from ..core.session import Session
+from ..core.store import Store
+from ..core.subject import Subject, View
+from ..core.text import estimate_tokens, short_count
+from ..core.userfiles import read_text, write_atomic
+from ..probes.diagnosis.stored import culprits
+from . import brief
+from .log import Log
+
+
+def brief_for(subject: Subject, session: Session, store: Store | None, duties: Sequence[str]) -> str:
+    subject.require("blocks")
+    found = culprits(store, session.id, subject.blocks()) if store else frozenset[int]()
+    return brief.write(subject, session, duties, found)
+
+
+def view_of(text: str) -> View:
+    """The context that a fresh session would have."""
+    return View(until=0, append=((text, "I have read the brief and will continue from it."),))
+
+
+def tokens_after(subject: Subject, text: str) -> int:
+    return (subject.profile().fixed_tokens or 0) + estimate_tokens(text)
+
+
+def preview(subject: Subject, text: str, path: Path) -> tuple[str, ...]:
+    before, after = short_count(subject.profile().context_tokens), short_count(tokens_after(subject, text))
+    place = (
+        "in a new tmux window, with no wider permissions"
+        if isinstance(subject, AgentSubject)
+        else "in the app"
+    )
+    reason = subject.why_not("fresh")
+    return (
+        f"A fresh session would read ~{after} tokens in place of ~{before}. The brief is in {path}",
+        f"None can be started now: {reason}." if reason else f"It starts {place}, and goes on with the work.",
+    )
+
+
+def save(session: str, text: str) -> Path:
+    name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', session)[:40]}-{time.strftime('%Y%m%d-%H%M%S')}.md"
+    path = paths.private_dir(paths.data_dir() / "briefs") / name
+    write_atomic(path, text.encode(), 0o600)
+    return path
+
+
+def start(subject: Subject, path: Path, log: Log) -> tuple[Mitigation, str]:
+    """The event, and what to tell the user. The file is read now, as the user may have edited it."""
+    text, before = read_text(path), subject.profile().context_tokens
+    if not text.strip():
+        raise InputError("the brief is empty, so no session was started", path)
+    if reason := subject.why_not("fresh") or _moved_on(subject):
+        event = log.add(3, "proposed", tokens_before=before, detail=reason)
+        return event, f"No session was started: {reason}. The brief is in {path}."
+    try:
+        successor = subject.start_fresh(path)
+    except Unavailable as error:
+        log.add(3, "failed", tokens_before=before, detail=str(error))
+        raise
+    if successor is None:
+        event = log.add(3, "tried", tokens_before=before, detail="the new session did not appear")
+        return (
+            event,
+            f"A window was opened, but no session has begun there; it may be asking you. Brief: {path}",
+        )
+    log.store.add([SessionInfo(session=successor, id=successor, time=time.time(), continues=log.session)])
+    event = log.add(
+        3, "applied", tokens_before=before, tokens_after=tokens_after(subject, text), successor=successor
+    )
+    return event, f"Handed off to session {successor[:12]}. The old one is untouched. Brief: {path}"
+
+
+def _moved_on(subject: Subject) -> str | None:
+    if not isinstance(subject, AgentSubject):
+        return None
+    with closing(subject.reopened()) as now:
+        return None if now.typed() == subject.typed() else "more was typed after this brief was written"

@@ -1,0 +1,52 @@
+"""Every action, tried or taken, becomes an event: stored, exported, and marked on the sparkline."""
+
+import time
+import uuid
+from dataclasses import dataclass
+from typing import Literal, TypedDict, Unpack
+
+from ..core.records import Measurement, Mitigation
+from ..core.store import Store
+
+Outcome = Literal["tried", "applied", "no_gain", "proposed", "failed", "removed"]
+ACTIONS = {1: "rules", 2: "compaction", 3: "handoff", 4: "routing"}
+
+
+class Particulars(TypedDict, total=False):
+    before: Measurement | None
+    after: Measurement | None
+    tokens_before: int | None
+    tokens_after: int | None
+    successor: str | None
+    automatic: bool
+    detail: str
+
+
+def event(session: str, tier: int, outcome: Outcome, **particulars: Unpack[Particulars]) -> Mitigation:
+    return Mitigation(
+        session=session,
+        id=uuid.uuid4().hex,
+        time=time.time(),
+        tier=tier,
+        action=ACTIONS[tier],
+        outcome=outcome,
+        **particulars,
+    )
+
+
+@dataclass(frozen=True)
+class Log:
+    """Writes one session's actions, with what a trial on a fork measured, if there was one."""
+
+    store: Store
+    session: str
+    automatic: bool = False
+    before: Measurement | None = None
+    after: Measurement | None = None
+
+    def add(self, tier: int, outcome: Outcome, **particulars: Unpack[Particulars]) -> Mitigation:
+        known = Particulars(automatic=self.automatic, before=self.before, after=self.after)
+        known.update(particulars)
+        made = event(self.session, tier, outcome, **known)
+        self.store.add([made])
+        return made

@@ -1,0 +1,22 @@
+"""The `[mitigation]` table of config.toml."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ..core.settings import Positive, Table, section
+
+
+class MitigationSettings(Table, frozen=True):
+    automatic: tuple[Literal[1, 2, 3, 4], ...] = ()  # the tiers that may act unasked
+    automatic_per_day: Positive = 4
+    keep_recent: Annotated[int, Meta(ge=0)] = 2
+    subagent_turns: Positive = 2
+    summarise: bool = False
+    rounds: Positive = 3
+    max_calls: Positive = 500
+    max_dollars: Annotated[float, Meta(gt=0)] = 20.0
+
+
+def mitigation_settings() -> MitigationSettings:
+    return section("mitigation", MitigationSettings)

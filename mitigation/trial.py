@@ -1,0 +1,64 @@
+"""Tries a remedy on forks, against the session as it is, with fresh and interleaved samples."""
+
+import math
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..core.records import Measurement
+from ..core.settings import thresholds
+from ..core.subject import CLEAN
+from ..probes.compare import SMALLEST_GAIN, Comparison, compare
+from ..probes.lab import Lab
+from ..probes.runner import Arm
+
+
+class Trial(NamedTuple):
+    before: Measurement  # each against a clean context with the same rules and model
+    after: Measurement
+    gained: bool | None  # None: the samples could not tell
+    lengthens_all: bool = False
+
+
+def attempt(lab: Lab, current: Arm, remedy: Arm, rounds: int) -> Trial:
+    """A remedy that changes the rules or the model may lengthen all reasoning, so it gets a clean arm too."""
+    arms = {"before": current, "after": remedy, "clean": replace(current, view=CLEAN)}
+    if (remedy.rules, remedy.model) != (current.rules, current.model):
+        arms["clean after"] = replace(remedy, view=CLEAN)
+
+    def settled(comparison: Comparison) -> bool:
+        trial = judge(comparison)
+        return trial.gained is False or (trial.gained is True and trial.after.verdict != "inconclusive")
+
+    return judge(compare(lab, arms, settled, rounds))
+
+
+def measured(lab: Lab, arm: Arm, rounds: int) -> Measurement:
+    def settled(comparison: Comparison) -> bool:
+        return comparison.measure("now", "clean").verdict != "inconclusive"
+
+    return compare(lab, {"now": arm, "clean": replace(arm, view=CLEAN)}, settled, rounds).measure(
+        "now", "clean"
+    )
+
+
+def judge(comparison: Comparison) -> Trial:
+    before, gained = comparison.measure("before", "clean"), comparison.gained("after", "before")
+    if "clean after" not in comparison.samples:
+        return Trial(before, comparison.measure("after", "clean"), gained)
+    after = comparison.measure("after", "clean after")
+    closes = _closes_gap(before, after)
+    return Trial(before, after, closes, lengthens_all=bool(gained) and not closes)
+
+
+def _closes_gap(before: Measurement, after: Measurement) -> bool | None:
+    """The two ratios come from separate samples, so their errors add in quadrature on the log scale."""
+    if not (before.ratio and after.ratio and before.interval and after.interval):
+        return None
+    if min(*before.interval, *after.interval) <= 0:
+        return None
+    gain = math.log(after.ratio / before.ratio)
+    margin = math.hypot(*(math.log(high / low) / 2 for low, high in (before.interval, after.interval)))
+    if gain > max(margin, math.log(SMALLEST_GAIN)):
+        return True
+    return False if gain + margin < -math.log(1 - thresholds().drift) else None

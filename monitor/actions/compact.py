@@ -1,0 +1,34 @@
+"""The key `c`."""
+
+from ...core.errors import Unavailable
+from ...mitigation import compacting, summaries
+from ...mitigation.log import Log
+from ...mitigation.settings import mitigation_settings
+from ..targets import Target
+from .base import Control, Outcome, Plan
+
+
+def prepare(target: Target) -> Plan:
+    subject, store = target.subject, target.store
+    plan = compacting.plan_for(subject, store)
+    if not plan.changes:
+        raise Unavailable("there is nothing to compact")
+    summarise = mitigation_settings().summarise and subject.profile().kind != "agent"
+    lines = (
+        *plan.lines(),
+        compacting.due_for(target.session, store, subject.profile()).statement,
+        *compacting.caveats(subject),
+        *(summaries.estimate(plan, subject) if summarise else ()),
+    )
+
+    def run(control: Control) -> Outcome:
+        final = summaries.improved(plan, subject, control) if summarise else plan
+        if control.cancel.is_set():
+            return Outcome("Cancelled; nothing was changed.")
+        control.progress("compacting")
+        result = compacting.apply(subject, final, Log(store, target.session.id))
+        if result.paste:
+            return Outcome(result.summary, tuple(result.paste.splitlines()))
+        return Outcome(f"{result.summary} Probe again (p) to measure the gain.")
+
+    return Plan("Compact this session", lines, run)

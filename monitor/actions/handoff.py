@@ -1,0 +1,21 @@
+"""The key `h`."""
+
+from ...audit.discipline.state import outstanding_duties
+from ...mitigation import handoff
+from ...mitigation.log import Log
+from ..targets import Target
+from .base import Control, Outcome, Plan
+
+
+def prepare(target: Target) -> Plan:
+    subject, session = target.subject, target.session
+    text = handoff.brief_for(subject, session, target.store, outstanding_duties(session))
+    path = handoff.save(session.id, text)
+
+    def run(control: Control) -> Outcome:
+        control.progress("starting a fresh session")
+        event, message = handoff.start(subject, path, Log(target.store, session.id))
+        return Outcome(message, () if event.successor else (str(path),))
+
+    lines = (*handoff.preview(subject, text, path), "", *text.splitlines())
+    return Plan("Hand off to a fresh session", lines, run, editable=path)

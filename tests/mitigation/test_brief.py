@@ -1,0 +1,113 @@
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftscope.mitigation import verbatim
+from driftscope.mitigation.brief import SECTIONS
+from driftscope.mitigation.redaction import redact
+from tests.mitigation.planted import CONSTRAINTS, messages, saved
+
+
+def brief_of(cli, home, conversation):
+    code, out, _ = cli("handoff", saved(home, conversation), "-o", home / "brief.md", "--json")
+    report, text = json.loads(out), (home / "brief.md").read_text()
+    assert code == 0 and report["brief"] == text
+    bodies = re.split(rf"^## (?:{'|'.join(SECTIONS)})$", text, flags=re.MULTILINE)[1:]
+    return report, dict(zip(SECTIONS, map(str.strip, bodies), strict=True))
+
+
+def call(name, arguments, result=None):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    asked = {"role": "assistant", "tool_calls": [{"id": name, "type": "function", "function": function}]}
+    return [asked, {"role": "tool", "tool_call_id": name, "content": result}] if result else [asked]
+
+
+def test_every_part_is_filled_from_the_session_and_no_transcript_gets_in(cli, home):
+    said = "I chose SQLite because it needs no server. We'll use tabs. It is unclear why CI is slow. Keep v1?"
+    conversation = [
+        *messages(),
+        {"role": "user", "content": "Deploy with API_KEY=hunter2hunter2 please."},
+        *call("write_file", {"path": "src/parser.py", "content": "pass"}, "Written."),
+        *call("TodoWrite", {"todos": [{"content": "Update the docs", "status": "pending"}]}, "ok"),
+        {"role": "assistant", "content": said},
+        *call("Task", {"prompt": "Audit the lexer"}),
+    ]
+    report, parts = brief_of(cli, home, conversation)
+    assert "Fix the parser" in parts["Goal"]
+    assert all(constraint in parts["Hard constraints"] for constraint in CONSTRAINTS)
+    assert "Plan, pending: Update the docs" in parts["Current state"]
+    assert parts["Open questions"] == "- It is unclear why CI is slow.\n- Keep v1?"
+    assert parts["Decisions and their reasons"] == (
+        "- I chose SQLite because it needs no server.\n- We'll use tabs. (no reason recorded)"
+    )
+    assert "src/parser.py" in parts["Files changed"] and "Audit the lexer" in parts["Running sub-agents"]
+    assert "handled item" not in report["brief"] and "hunter2" not in report["brief"]
+    assert report["after"] < report["before"] / 10
+    assert (home / "brief.md").stat().st_mode & 0o077 == 0
+
+
+def test_a_part_with_nothing_known_says_so(cli, home):
+    _, parts = brief_of(
+        cli, home, [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Hi."}]
+    )
+    assert [parts[name] for name in SECTIONS[3:]] == ["Nothing known."] * 5
+
+
+def test_a_second_handoff_carries_the_constraints_and_not_the_first_brief(cli, home):
+    first, parts = brief_of(cli, home, messages())
+    continued = [{"role": "user", "content": first["brief"]}, {"role": "assistant", "content": "Going on."}]
+    second, again = brief_of(cli, home, continued)
+    assert again["Hard constraints"] == parts["Hard constraints"]
+    assert second["brief"].count(verbatim.BRIEF_TITLE) == 1
+
+
+def test_the_editor_has_the_last_word(cli, home, monkeypatch):
+    monkeypatch.setenv("EDITOR", "sed -i.bak s/plums/pears/")
+    out = cli("handoff", saved(home), "-o", home / "my brief.md", "--edit", "--json")[1]
+    assert "pears folder" in json.loads(out)["brief"]
+
+
+@given(st.lists(st.text("ab~#- \n", min_size=1).map(str.strip).filter(bool), max_size=4))
+def test_any_text_comes_back_out_of_a_brief(texts):
+    text = (
+        f"{verbatim.BRIEF_TITLE}\n\n## {verbatim.CONSTRAINTS}\n\n{verbatim.listed(texts)}\n\n## Next\n\n- no"
+    )
+    assert list(verbatim._unpacked(text)) == texts
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("use {} here", "sk-" + "ant-api03-" + "Ab1" * 9),
+        ("use {} here", "ghp" + "_" + "a1B2" * 9),
+        ("id {}", "AKIA" + "ABCD1234" * 2),
+        ("key {}", "AIza" + "x9" * 18),
+        ("Authorization: Bearer {}", "abc123def456ghi789"),
+        ("postgres://app:{}@db/main", "s3cr@t!"),
+        ("export DB_PASSWORD={} first", "correcthorse"),
+        ('{{"client_secret": "{}"}}', "two words"),
+        ("the password is {}.", "hunter2"),
+        ("aws_secret_access_key = {}", "wJalrXUtnFEMI/K7MDENG/bPxRfiCY"),
+        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEow"),
+    ],
+)
+def test_secrets_are_redacted(template, secret):
+    cleaned = redact(template.format(secret))
+    assert "[redacted]" in cleaned and secret[-5:] not in cleaned
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Never log the password: it belongs to the user.",
+        "Keep max_tokens=4096 and the token limit at 20000.",
+        "Read the key from API_KEY=$MY_KEY only.",
+        "The task-scheduler-service-name stays, as does commit 9fceb02d0ae598e95dc970b74767f19372d61af8.",
+        "Use Bearer authentication everywhere.",
+    ],
+)
+def test_rules_that_only_mention_secrets_stay_whole(text):
+    assert redact(text) == text

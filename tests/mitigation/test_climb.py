@@ -1,0 +1,114 @@
+"""The climb on a saved conversation, against scripted models that each need another tier."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from driftscope.core.records import Measurement
+from driftscope.core.store import Store
+from driftscope.mitigation import routing
+from driftscope.probes import horizon
+from tests.mitigation.planted import CHEAP, CULPRIT, messages, saved, thinker
+from tests.rig.model import ScriptedModel
+
+RULE = "Difficulty sets the depth"
+
+
+@pytest.fixture
+def mitigate(cli, home, configure):
+    configure(CHEAP)
+
+    def run(behaviour, *arguments, culprit_in="tool"):
+        source = saved(home, messages(culprit_in))
+        with ScriptedModel(behaviour, strict=True) as model:
+            code, out, err = cli(
+                "mitigate", source, "--endpoint", model.openai_url, "--json", "--yes", *arguments
+            )
+        assert out and not model.rejected, err
+        report = json.loads(out)
+        return code, report, [tier["outcome"] for tier in report["tiers"]]
+
+    return run
+
+
+def measure_horizons(**sizes):
+    steady, drift = (
+        Measurement(verdict="steady", ratio=1, samples=9),
+        Measurement(verdict="drift", ratio=0.5, samples=9),
+    )
+    with Store.open() as store:
+        for model, (holds, fails) in sizes.items():
+            points = [horizon.Point(holds, steady), horizon.Point(fails, drift)]
+            horizon.record(store, model, "code", None, points, floor=steady)
+
+
+def test_a_healthy_session_is_left_alone(mitigate):
+    code, report, outcomes = mitigate(thinker(), culprit_in=None)
+    assert (code, report["before"]["verdict"], outcomes) == (0, "steady", [])
+
+
+def test_it_stops_at_the_first_tier_that_cures(mitigate, home):
+    code, report, outcomes = mitigate(thinker(cure=RULE), "-o", home / "out.json")
+    assert (code, outcomes) == (0, ["applied"])
+    assert report["before"]["interval"][1] < 0.5 < 0.8 < report["after"]["interval"][0]
+    assert RULE in (home / "out.json").read_text()
+
+
+def test_rules_that_lengthen_all_reasoning_get_no_credit(mitigate, home):
+    plain, wordy = thinker(), thinker(tokens=1500)
+    code, report, outcomes = mitigate(
+        lambda r: (wordy if RULE in r.text else plain)(r), "-o", home / "out.json"
+    )
+    assert (code, outcomes) == (0, ["no_gain", "applied"])
+    assert "lengthens clean reasoning too" in report["tiers"][0]["message"]
+    assert not any(text in (home / "out.json").read_text() for text in (RULE, CULPRIT))
+    with Store.open() as store:
+        [name] = store.session_ids()
+        logged = store.session(name).mitigations
+    assert [(m.tier, m.outcome, m.after.verdict) for m in logged] == [
+        (1, "no_gain", "drift"),
+        (2, "applied", "steady"),
+    ]
+
+
+def test_a_deep_drop_that_outlasts_compaction_leads_to_a_handoff(mitigate):
+    code, report, outcomes = mitigate(thinker(), "--dry-run", culprit_in="reply")
+    assert (code, outcomes) == (1, ["no_gain", "no_gain", "proposed", "not_tried"])
+    assert (report["tiers"][2]["after"]["verdict"], report["after"]["verdict"]) == ("steady", "drift")
+
+
+def test_a_shallow_drop_does_not(mitigate):
+    _, _, outcomes = mitigate(thinker(drop=0.26, noise=0.01), culprit_in="reply")
+    assert outcomes[:3] == ["no_gain", "no_gain", "not_tried"]
+
+
+def test_a_low_floor_skips_shortening_and_goes_to_a_measured_peer(mitigate):
+    measure_horizons(m=(500, 4000), peer=(50_000, 90_000))
+    weak = thinker(long_context=None, marker=("Step 0 is done", "office library"))
+    strong = replace(weak, marker=None)
+    code, _, outcomes = mitigate(lambda request: (weak if request.model == "m" else strong)(request))
+    assert (code, outcomes) == (0, ["no_gain", "not_tried", "not_tried", "applied"])
+    [route] = routing.load()
+    assert (route.model, route.to, len(route.evidence)) == ("m", "peer", 3)
+
+
+def test_a_route_needs_horizons_that_do_not_overlap_and_one_maker(cli):
+    measure_horizons(
+        **{"gpt-5-mini": (8000, 30_000), "gpt-5": (20_000, 90_000), "claude-opus-5": (95_000, 200_000)}
+    )
+    assert cli("routing", "--write")[0] == 3 and routing.load() == ()
+    measure_horizons(**{"gpt-5": (60_000, 90_000)})
+    assert (
+        "Written: Hard code calls to gpt-5-mini above 8.0k tokens go to gpt-5."
+        in cli("routing", "--write")[1]
+    )
+    assert "drift at 30k tokens" in routing.routes_file().read_text()
+    assert json.loads(cli("routing", "--remove", "--json")[1])["routes"] == []
+
+
+def test_nothing_is_spent_unasked_or_read_only(cli, home):
+    with ScriptedModel() as model:
+        for flags in ((), ("--read-only", "--yes")):
+            assert cli("mitigate", saved(home), "--endpoint", model.openai_url, *flags)[0] == 2
+    assert not model.requests
