@@ -13,6 +13,11 @@ from .errors import InputError
 
 T = TypeVar("T")
 MAX_BYTES = 64 * 2**20
+_PASTED = {
+    r"^\s*```": "a Markdown fence; remove it",
+    "[\u00a0\u2007\u202f\u3000]": "a no-break or wide space; use a plain one",
+    "[“”‘’]": "curly quotes; use straight ones",
+}
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
@@ -60,9 +65,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", str(error))
         cause = str(error)[: place.start()] if place else str(error)
         line = int(place[1]) if place and place[1] else text.rstrip("\n").count("\n") + 1
-        raise InputError(f"not valid TOML: {cause}", path, line) from error
+        raise InputError(f"not valid TOML: {_pasted_fault(text, line) or cause}", path, line) from error
     except RecursionError as error:
         raise InputError("nested too deeply", path) from error
+
+
+def _pasted_fault(text: str, line: int) -> str | None:
+    """What a word processor or a web page left on this line, which the parser's own message does not name."""
+    written = "".join(text.split("\n")[line - 1 : line])
+    return next((fault for pattern, fault in _PASTED.items() if re.search(pattern, written)), None)
 
 
 def convert(data: object, shape: type[T], path: Path, table: str = "") -> T:
@@ -72,9 +83,22 @@ def convert(data: object, shape: type[T], path: Path, table: str = "") -> T:
     except msgspec.ValidationError as error:
         cause, _, where = str(error).partition(" - at `$")
         where = (table + where.rstrip("`")).lstrip(".")
+        choice = re.fullmatch(r"Invalid enum value '(.*)'", cause)
+        if choice and choice[1] != choice[1].lower() and "[...]" not in where:
+            return convert(_lowered(data, where.removeprefix(table)), shape, path, table)
         unknown = re.search(r"unknown field `(.*)`", cause)
         line = _line_of(read_text(path), f"{where}.{unknown[1]}" if unknown else where)
         raise InputError(f"{where}: {cause}" if where else cause, path, line) from error
+
+
+def _lowered(data: Any, where: str) -> Any:
+    """A copy with the word at this place in lower case, where a choice was typed in another."""
+    step = re.match(r"\.?([^.\[]+)|\[(\d+)\]", where)
+    if step is None:
+        return data.lower()
+    key, copy = step[1] or int(step[2]), data.copy()
+    copy[key] = _lowered(data[key], where[step.end() :])
+    return copy
 
 
 def _line_of(text: str, where: str) -> int | None:

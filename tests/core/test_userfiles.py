@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftscope.core.errors import InputError
-from driftscope.core.settings import thresholds
+from driftscope.core.settings import ScreenSettings, section, thresholds
 from driftscope.core.text import printable, short_count
 from driftscope.core.userfiles import read_text, write_atomic
 
@@ -29,6 +29,7 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
         ("[thresholds]\n\ndrift = 20", r"config.toml:3: thresholds.drift: Expected `float` < 1"),
         ("[limits]\n[thresholds]\ndrfit = 0.2", r"config.toml:3: .*unknown field `drfit`"),
         ("[thresholds]\ndrift = 0,2", r"config.toml:2: not valid TOML"),
+        ("[thresholds]\ndrift =\u00a00.2", r"config.toml:2: .*no-break"),
     ],
 )
 def test_a_bad_setting_names_file_line_and_cause(configure, text, message):
@@ -38,8 +39,8 @@ def test_a_bad_setting_names_file_line_and_cause(configure, text, message):
 
 
 def test_settings_are_read_in_any_letter_case(configure):
-    configure("[Thresholds]\nDrift = 0.25")
-    assert thresholds().drift == 0.25
+    configure("[Thresholds]\nDrift = 0.25\n[screen]\ntheme = 'LIGHT'")
+    assert (thresholds().drift, section("screen", ScreenSettings).theme) == (0.25, "light")
 
 
 def test_an_atomic_write_keeps_links_and_permissions(tmp_path):
