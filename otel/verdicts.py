@@ -43,7 +43,9 @@ def verdict_shape(event: Verdict, private: bool = False, derived: bool = False) 
         event = event if private else replace(event, detail="")
         name, values = f"mitigation {event.action}", _mitigation(event)
     else:
-        if not (private or derived or event.kind in _WITHOUT_PATHS):
+        if event.kind == "influence":
+            event = replace(event, evidence=())  # It quotes the session; the statement and data do not.
+        elif not (private or derived or event.kind in _WITHOUT_PATHS):
             event = replace(event, statement=event.kind.replace("_", " "), evidence=(), next_step="", data=())
         name, values = f"finding {event.kind}", _finding(event)
     common: Attributes = {
@@ -126,4 +128,6 @@ def _mitigation(mitigation: Mitigation) -> dict[str, Any]:
 def _finding(finding: Finding) -> dict[str, Any]:
     plain = ("kind", "severity", "statement", "samples", "next_step")
     values = {f"driftscope.finding.{name}": getattr(finding, name) for name in plain}
+    if finding.kind == "influence":
+        values |= {f"driftscope.influence.{name}": value for name, value in finding.data}
     return values | {"driftscope.finding.evidence": finding.evidence or None}

@@ -1,0 +1,23 @@
+"""The key `i`."""
+
+from ...audit.influence import Study, report
+from ..targets import Target
+from .base import Control, Outcome, Plan
+
+
+def prepare(target: Target) -> Plan:
+    """Where the context cannot be varied, the manifest and attention can still be read."""
+    obstacle = target.subject.why_not("edit")
+    study = Study(target.subject, variants=0) if obstacle else Study(target.subject)
+
+    def run(control: Control) -> Outcome:
+        receipts = study.run(control)
+        if control.cancel.is_set():
+            return Outcome(f"Cancelled. Spent {study.spent}.")
+        report.save(target.store, receipts)
+        return Outcome(
+            f"{report.statement(receipts)}. Spent {study.spent}.", tuple(report.evidence(receipts))
+        )
+
+    lines = (*study.plan(), *([f"No counterfactuals: {obstacle}."] if obstacle else []))
+    return Plan("Test the last conclusion", lines, run)
