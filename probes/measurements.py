@@ -2,7 +2,9 @@
 
 import csv
 import io
+import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +14,7 @@ import msgspec
 
 from ..core.errors import InputError
 from ..core.records import Skipped
-from ..core.text import one_line
+from ..core.text import one_line, printable
 from ..core.userfiles import read_text
 from .probe import Sample
 
@@ -39,6 +41,7 @@ def read_measurements(path: Path) -> tuple[dict[str, Series], list[Skipped]]:
     is_json = any(line.lstrip().startswith("{") for line in text.lstrip().split("\n", 3)[:3])
     sessions: dict[str, Series] = {}
     skipped: list[Skipped] = []
+    spellings: dict[str, str] = {}
     for line, row in (_json_rows if is_json else _csv_rows)(text, path):
         try:
             session, probe, condition = (_label(row, name) for name in REQUIRED[:3])
@@ -47,6 +50,7 @@ def read_measurements(path: Path) -> tuple[dict[str, Series], list[Skipped]]:
             tokens, correct = _count(row.get("reasoning_tokens")), _truth(row.get("correct"))
         except ValueError as error:
             raise InputError(str(error), path, line) from error
+        session, probe = spellings.setdefault(_folded(session), session), _folded(probe)
         series = sessions.setdefault(session, Series())
         if tokens is None:
             skipped.append(Skipped(str(path), line, "no reasoning_tokens; unknown is not counted as zero"))
@@ -60,11 +64,11 @@ def read_measurements(path: Path) -> tuple[dict[str, Series], list[Skipped]]:
 
 def _json_rows(text: str, path: Path) -> Iterator[_Row]:
     for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
+        if not line.strip() or line.lstrip().startswith(("#", "//", "```")):
             continue
         try:
-            row = msgspec.json.decode(line, type=dict[str, Any])
-        except (msgspec.DecodeError, RecursionError) as error:
+            row = msgspec.convert(json.loads(line), dict[str, Any])  # `json` takes the NaN that Python writes
+        except (ValueError, RecursionError) as error:
             raise InputError(f"not one JSON object: {error}", path, number) from error
         row = {_column(name): value for name, value in row.items()}
         if "reasoning_tokens" not in row:
@@ -127,6 +131,11 @@ def _label(row: Mapping[str, Any], name: str) -> str:
     if not isinstance(value, str | int) or not str(value).strip():
         raise ValueError(f"{name} is missing")
     return str(value).strip()
+
+
+def _folded(label: str) -> str:
+    """Labels that differ only in letter case or Unicode form are one label."""
+    return unicodedata.normalize("NFKC", printable(label)).casefold()
 
 
 def _count(value: object) -> int | None:

@@ -48,6 +48,11 @@ class Report:
     collapse: Collapse | None = None
     stored: list[Event] = field(default_factory=list[Event])
 
+    @property
+    def headline(self) -> str:
+        length = self.result.length
+        return f"{length.verdict}: {describe(length).replace(', steady', '')}"
+
 
 def unmeasured(lab: Lab, baseline: Baseline) -> Report:
     """No verdict for want of a baseline. It is not stored, so it hides no earlier one."""

@@ -16,9 +16,9 @@ from ..stats.verdict import measure
 from .locate import Locator
 
 _MOST_SEARCHES = 3
-_CALLS_A_SEARCH, _FEWEST_A_SEARCH = 92, 24
-_CONFIRM_ROUNDS = 5
-_FALSE_NAMING = 0.005  # for each suspect
+_CALLS_A_SEARCH, _FEWEST_A_SEARCH = 80, 24
+_CONFIRM_ROUNDS = 6
+_FALSE_NAMING = 0.015  # for each suspect
 _SMALLEST_DROP = 0.15
 _WORTH_CONFIRMING = 0.3  # the posterior of a located block
 
@@ -66,7 +66,7 @@ class Bisector:
         suspects: list[Block] = []
         for search in range(_MOST_SEARCHES):
             rest = [block for block in self.blocks if block not in suspects]
-            budget = min(self._left - (search + 2) * 3 * len(self.probes), _CALLS_A_SEARCH)
+            budget = self._search_budget(search)
             if not rest or budget < _FEWEST_A_SEARCH:
                 break
             self.runner.stage = f"bisecting {len(rest)} blocks"
@@ -77,9 +77,14 @@ class Bisector:
             if search and chance < _WORTH_CONFIRMING:
                 break
             suspects += self._with_result(rest[position])
-            if chance < _WORTH_CONFIRMING or not self._still_short(suspects):
+            can_go_on = self._search_budget(search + 1) >= _FEWEST_A_SEARCH + 2 * len(self.probes)
+            if chance < _WORTH_CONFIRMING or not can_go_on or not self._still_short(suspects):
                 break
         return suspects
+
+    def _search_budget(self, earlier: int) -> int:
+        """Leaves three rounds to confirm each suspect in."""
+        return min(self._left - (earlier + 2) * 3 * len(self.probes), _CALLS_A_SEARCH)
 
     def _search_source(self, source: Source) -> list[Block]:
         own = [block for block in self.blocks if block.source is source]
@@ -138,7 +143,7 @@ class Bisector:
         guilt: dict[str, bool | None] = dict.fromkeys(arms)
         self.runner.stage = "confirming on fresh samples"
         for _ in range(_CONFIRM_ROUNDS):
-            open = {name: arms[name] for name in arms if guilt[name] is None}
+            open = {name: arms[name] for name in _next_to_test(suspects, guilt)}
             if not open or self._left < (len(open) + 1) * len(self.probes):
                 break
             fresh = sample_arms(self.runner, self.probes, {"none": self._arm(suspects), **open}, None, 1)
@@ -146,17 +151,23 @@ class Bisector:
                 pooled.samples[name] += samples
             guilt |= {name: _guilt(pooled, name) for name in open}
         self._record(suspects, pooled, guilt)
-        undecided = [pooled.measure(name, "none") for name, verdict in guilt.items() if verdict is None]
-        return bool(suspects or self.found.cleared or not self.blocks) and all(
-            m.samples >= 2 * len(self.probes) and (m.ratio or 0) > 1 - thresholds().drift for m in undecided
+        return bool(suspects or self.found.cleared or not self.blocks) and not self._in_doubt(
+            pooled, _next_to_test(suspects, guilt)
+        )
+
+    def _in_doubt(self, pooled: Comparison, undecided: list[str]) -> bool:
+        """Whether one of these could yet be the cause. None can if the drop is there without them all."""
+        effects = [pooled.measure(name, "none") for name in undecided]
+        if measure(self.clean, lengths(pooled.samples["none"]), thresholds()).verdict == "drift":
+            return any(effect.verdict == "drift" for effect in effects)
+        return any(
+            m.samples < 2 * len(self.probes) or (m.ratio or 0) <= 1 - thresholds().drift for m in effects
         )
 
     def _record(self, suspects: list[Block], pooled: Comparison, guilt: dict[str, bool | None]) -> None:
         guilty = [block for block in suspects if guilt[str(block.index)]]
-        calls = {block.tool_call_id for block in guilty if block.kind == "tool_call"}
         for block in suspects:
-            # A result cannot be shown without its call, so it would take the blame for a guilty one.
-            if block.kind != "tool_result" or block.tool_call_id not in calls:
+            if pooled.samples[str(block.index)]:
                 verdicts = self.found.culprits if block in guilty else self.found.cleared
                 verdicts.append((block, pooled.measure(str(block.index), "none")))
         if guilty:
@@ -195,6 +206,13 @@ class Bisector:
         drop = frozenset(b.index for b in absent if until is None or b.index < until)
         thinkless = self.found.without_thinking and (edited or bool(drop))
         return Arm(view=View(drop=drop, until=until, without_thinking=thinkless))
+
+
+def _next_to_test(suspects: list[Block], guilt: dict[str, bool | None]) -> list[str]:
+    """A result cannot be shown without its call and would take its blame, so the call is cleared first."""
+    calls = {b.tool_call_id for b in suspects if b.kind == "tool_call" and guilt[str(b.index)] is not False}
+    ready = (block for block in suspects if block.kind != "tool_result" or block.tool_call_id not in calls)
+    return [str(block.index) for block in ready if guilt[str(block.index)] is None]
 
 
 def _guilt(pooled: Comparison, name: str) -> bool | None:

@@ -18,14 +18,15 @@ from ..probe import Probe, Sample, lengths
 from ..runner import Arm, Runner, prefix_of
 from ..stats.lengths import Floats, by_probe
 
-_SURE = 0.98
+_SURE = 0.96
 _BATCH = 4
 _LOWEST = -2.0  # Log ratios are clipped here, so that no thinking at all is just very short.
 _LEVELS = np.linspace(-1.6, 0.4, 21)[:, None]
-_DROPS = np.array([0.2, 0.27, 0.35, 0.45, 0.55, 0.7, 0.9, 1.15, 1.5, 2.0])
+_DROPS = np.tile([0.2, 0.27, 0.35, 0.45, 0.55, 0.7, 0.9, 1.15, 1.5, 2.0], 2)
+# For each drop, how often a sample past the block is twice as low: rarely, or mostly, from a second culprit.
+_SECOND = np.repeat([0.02, 0.6], len(_DROPS) // 2)
 _LEAST_SPREAD = 0.12
 _TAIL_DEGREES = 5
-_SECOND = 0.2
 
 
 class Location(NamedTuple):
@@ -47,7 +48,7 @@ class Locator:
         """`views[n]` holds the first n blocks. Samples of an earlier search count again where views match."""
         count = len(views) - 1
         # Log posterior by block, level before it, and drop. The level is usually near the baseline's.
-        belief = np.zeros((count, len(_LEVELS), len(_DROPS))) - 2 * np.log1p((_LEVELS / 0.2) ** 2)
+        belief = np.zeros((count, len(_LEVELS), len(_DROPS))) - 3 * np.log1p((_LEVELS / 0.2) ** 2)
         for cut, view in enumerate(views):
             for value in self._seen.get(prefix_of(view), ()):
                 _update(belief, cut, value, self._spread)
@@ -74,7 +75,6 @@ def _update(belief: Floats, cut: int, value: float, spread: float) -> None:
         distance = (value - np.maximum(expected, _LOWEST)) / spread
         return (1 + distance**2 / _TAIL_DEGREES) ** (-(_TAIL_DEGREES + 1) / 2)
 
-    # Past the first culprit there may be a second, so a sample there may be twice as low.
     belief[:cut] += np.log(
         (1 - _SECOND) * density(_LEVELS - _DROPS) + _SECOND * density(_LEVELS - 2 * _DROPS)
     )

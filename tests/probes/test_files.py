@@ -65,6 +65,7 @@ CLEAN = "\n".join([HEADER, *table("a", 0.5)])
     "saved",
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("a,p3,context", "A,P3,context"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         "Export of runs\n\n" + CLEAN.replace(",", ";").replace(";2", ";2.").replace("\n", "\n;;;;\n"),
         CLEAN.replace(HEADER, "Session, Probe, Condition, Reasoning Tokens, Correct").replace(
@@ -74,7 +75,14 @@ CLEAN = "\n".join([HEADER, *table("a", 0.5)])
             json.dumps(dict(zip(HEADER.split(","), row.split(","), strict=True))) for row in table("a", 0.5)
         ),
     ],
-    ids=["bom and crlf", "utf-16 tabs", "title, semicolons, thousands", "letter case", "jsonl"],
+    ids=[
+        "bom and crlf",
+        "labels in two cases",
+        "utf-16 tabs",
+        "title, semicolons, thousands",
+        "letter case",
+        "jsonl",
+    ],
 )
 def test_files_as_people_save_them(verdict, saved):
     assert verdict(saved)[:2] == verdict(CLEAN)[:2]
