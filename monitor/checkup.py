@@ -4,11 +4,14 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from ..agents import catalog
+from ..audit.hooks.install import installed
+from ..audit.hooks.notes import error_file
 from ..core.errors import DriftscopeError
 from ..core.paths import config_file, store_file
 from ..core.store import Store
@@ -32,6 +35,7 @@ def check_all() -> list[Check]:
     groups: dict[str, Callable[[], Iterator[Check]]] = {
         "settings": _settings,
         "agents": _agents,
+        "hooks": _hooks,
         "store": _store,
     }
     checks: list[Check] = []
@@ -65,6 +69,19 @@ def _agents() -> Iterator[Check]:
             yield Check(agent, "ok" if counts[agent] else "note", found)
     if not shutil.which("tmux"):
         yield Check("tmux", "note", "not installed; compaction and handoff will give you text to paste")
+
+
+def _hooks() -> Iterator[Check]:
+    hooked = [agent for agent in _PROGRAMS if installed(agent, str(Path.cwd()))]
+    if hooked:
+        yield Check("hooks", "ok", f"installed for {', '.join(hooked)}")
+    else:
+        yield Check(
+            "hooks", "note", "not installed; `driftscope hooks install` makes agents keep their duties"
+        )
+    if error_file().exists():
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(error_file().stat().st_mtime))
+        yield Check("hooks", "note", f"one failed at {when} and let the agent go on; see {error_file()}")
 
 
 def _store() -> Iterator[Check]:
