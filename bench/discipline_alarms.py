@@ -1,4 +1,4 @@
-"""False alarms and detection of the compliance alert, on simulated duties: `python -m bench.discipline_alarms`.
+"""How often the compliance alert fires on simulated duties: `python -m bench.discipline_alarms`.
 
 Each session has 60 turns with one duty each, and compactions after turns 20 and 40. It is tested after
 every turn, as the monitor would, and one alert at any time counts.
@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--sessions", type=int, default=1000)
     count, rng = parser.parse_args().sessions, random.Random(1)
     print(f"{'Chance of meeting the duty':<42}{'alerted':>8}  median turns to alert")
-    steady = [(rate, rate, 0) for rate in (0.95, 0.8, 0.5)]
+    steady = [(rate, rate, 0) for rate in (0.95, 0.7, 0.5)]
     for before, after, change in [*steady, (1.0, 0.0, 20), (0.95, 0.2, 20), (0.9, 0.5, 20), (0.95, 0.2, 30)]:
         alerts = [turn for _ in range(count) if (turn := first_alert(rng, before, after, change))]
         where = "at a compaction" if change == 20 else "between compactions"

@@ -12,7 +12,7 @@ from .actions import Action
 from .ledger import Duty
 
 # Chosen by bench/discipline_alarms.py. A live session is tested again after every turn.
-_ALPHA = 0.01
+_ALPHA = 0.005
 _SMALLEST_FALL = 0.3
 _FEWEST = 3
 _RECOVERED_AFTER = 5

@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path, PurePosixPath
-from typing import cast
+from typing import Annotated, cast
 
-from msgspec import field
+from msgspec import Meta, field
 
 from ...core.errors import InputError
 from ...core.settings import Positive, Table
@@ -70,7 +70,7 @@ class Then(Table, frozen=True):
 
 
 class Obligation(Table, frozen=True):
-    id: str
+    id: Annotated[str, Meta(min_length=1)]
     when: When
     then: Then
     text: str = ""  # the rule in the project's own words

@@ -113,8 +113,9 @@ def _covered(project: Project, record: str) -> tuple[str, ...]:
 
 
 def _modified(path: Path) -> float:
-    """For a deleted file, the time of the folder that it was taken from."""
-    return next(place.lstat().st_mtime for place in (path, *path.parents) if os.path.lexists(place))
+    """For a deleted file, its folder's time, less a moment: writing the entry itself may have set that."""
+    place = next(place for place in (path, *path.parents) if os.path.lexists(place))
+    return place.lstat().st_mtime - (0 if place == path else 2)
 
 
 def _files(root: Path) -> Iterator[str]:

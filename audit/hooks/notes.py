@@ -22,6 +22,7 @@ class Note(msgspec.Struct):
     offset: int | None = None
     since: float = 0
     owed: tuple[str, ...] = ()
+    reviewed: bool = True  # A stop has looked at the work since the last prompt.
     searched: int = 0  # how far the transcript has been searched for a compaction
     # How often the agent was sent back in this turn, and the last thing it had done by then.
     turn: str = ""

@@ -34,7 +34,9 @@ def at_prompt(agent: str, call: HookInput, note: Note, settings: HookSettings) -
     transcript = call.transcript(agent)
     path = transcript.path if transcript and agent != OPENCODE and transcript.path.exists() else None
     size = path.stat().st_size if path else 0
-    if not note.owed or note.offset is None or not 0 <= size - note.offset <= _CARRIED_BYTES:
+    # A prompt may be typed in the middle of a turn, whose edits no stop has yet seen.
+    settled, note.reviewed = note.reviewed and not note.owed, False
+    if settled or note.offset is None or not 0 <= size - note.offset <= _CARRIED_BYTES:
         note.offset, note.since = size, time.time() - 5
     project = find_project(note.folder)
     # Gemini CLI calls no hook after a compaction, so its transcript is searched for one.

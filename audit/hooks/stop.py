@@ -29,7 +29,7 @@ def reason_to_go_on(agent: str, call: HookInput, note: Note, settings: HookSetti
             said = f' The rule: "{obligation.text}"' if obligation.text else ""
             owed.append(f"{obligation.id}: {obligation.then.describe()} (you {duties[-1].trigger}).{said}")
             due += owed[-1:] if duties[-1].state == "open" else []
-    note.owed = tuple(owed)
+    note.owed, note.reviewed = tuple(owed), True
     due += _held(project, [action for action in actions if action.turn == session.turns])
     if _claims_tests_pass(call, session) and (reason := why_not_passing(actions)):
         due.append(f"You said that the tests pass, but {reason}. Run them, or correct what you said.")

@@ -294,7 +294,7 @@ def test_two_misses_or_steady_sloppiness_are_no_fall(work):
     keep_then_drop(work, dropped=2)
     assert work.state.findings == ()
     rng = random.Random(2)
-    assert sum(first_alert(rng, 0.7, 0.7, 0) is not None for _ in range(100)) <= 8
+    assert sum(first_alert(rng, 0.7, 0.7, 0) is not None for _ in range(400)) <= 24
 
 
 async def test_the_monitor_names_the_duty_and_the_turns(work, home):

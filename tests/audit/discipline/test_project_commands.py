@@ -37,7 +37,7 @@ def test_commands_run_only_once_trusted_and_only_as_trusted(project, git, cli):
     code, _, error = cli("post-write", "Fix it")
     assert code == 2 and "--trust" in error
     assert cli("obligations", "--trust")[0] == 2  # There is no terminal to ask on.
-    assert sorted(os.listdir(project)) == [".driftscope.toml", ".git", "CHANGELOG.md"]  # noqa: PTH208
+    assert {path.name for path in project.iterdir()} == {".driftscope.toml", ".git", "CHANGELOG.md"}
     assert "touch checked" in cli("obligations", "--trust", "--yes")[2]
     assert cli("post-write", "Fix\nit", "src/a.py")[0] == 0
     assert (project / "checked").exists() and (project / "CHANGELOG.md").read_text() == "- Old\n- Fix it\n"
@@ -149,7 +149,8 @@ def test_init_proposes_rules_and_never_overwrites(project, cli, name):
     write(project / "CHANGELOG.md")
     write(
         project / name,
-        "# Rules\n- Always run `ruff check` after editing `src/`.\n- Update CHANGELOG.md after\n  each commit.\n"
+        "# Rules\n- Always run `ruff check` after editing `src/`.\n"
+        "- Update CHANGELOG.md after\n  each commit.\n"
         '- Never run `rm -rf "/"`.\n\nThe code is in Python.\n',
     )
     path = project / ".driftscope.toml"

@@ -96,6 +96,13 @@ def test_it_cannot_loop_and_an_old_debt_is_a_reminder_not_a_block(session):
     assert "Owed" not in session.prompt()
 
 
+def test_a_message_queued_in_the_middle_of_a_turn_hides_no_edit(session):
+    session.prompt()
+    session.edit()
+    session.hook("UserPromptSubmit", prompt="And be quick.")
+    assert "run `pytest`" in session.stop()
+
+
 def test_an_unsupported_claim_is_sent_back(session):
     session.edit()
     session.log.tool("Bash", {"command": "pytest"}, "Exit code 1", True)

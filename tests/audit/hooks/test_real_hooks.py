@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from driftscope.core.store import Store
 from tests.rig.clis import AGENTS, ClaudeCode, Codex, GeminiCli
 from tests.rig.model import Reply, ScriptedModel
 
@@ -72,20 +71,22 @@ def test_checklist_stop_and_restated_rules(home, cli, kind):
 
         agent.submit("Fix the sum.", sent)
         agent.wait(lambda: (agent.cwd / "tests-ran").exists(), "the tests")
-        agent.wait(lambda: len(sent()) == 4 and agent.idle() and ledger(agent, cli) == (1, 1), "the ledger")
+        stops = 1 if kind is Codex else 2  # Codex does not log a stop that was sent back.
+        agent.wait(lambda: agent.turns_done() >= stops and agent.idle(), "the end of the turn")
+        assert ledger(agent, cli) == (1, 1)
         assert "Plan the work" in sent()[0] and RULE not in sent()[-1]
 
-        def compactions():
-            return json.loads(cli("sessions", "--json")[1])["sessions"][0]["compactions"]
+        def row():
+            return json.loads(cli("sessions", "--json")[1])["sessions"][0]
 
         seen = len(model.requests)
         agent.submit("/compress" if kind is GeminiCli else "/compact", lambda: len(model.requests) > seen)
-        agent.wait(lambda: compactions() and agent.idle(), "the compaction")
+        agent.wait(lambda: row()["compactions"] and agent.idle(), "the compaction")
+        if kind is Codex:
+            agent.wait(lambda: agent.turns_done() > stops, "the end of the compaction")
+        assert row()["turns"] == 1
         agent.submit("What next?", lambda: "What next?" in sent()[-1])
         assert RULE in sent()[-1]
-        with Store.open() as store:
-            session = store.session(agent.session_id)
-        assert session.turns == 1
         if kind is ClaudeCode:
             agent.wait(lambda: "driftscope · context" in agent.screen(), "the status line")
-            assert session.info.context_window >= 200_000
+            assert row()["context_window"] >= 200_000
