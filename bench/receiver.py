@@ -19,34 +19,49 @@ from pathlib import Path
 
 import grpc
 import httpx
+import msgspec
 import psutil
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from driftscope.core.store import Store
-from tests.otel.wire import GRPC_TRACES, as_json, as_protobuf, chat
+from tests.otel.wire import GRPC_TRACES, any_value, as_protobuf, chat, request
 
 BATCH = 512
 
 
-def requests(count, encode):
-    draw, start = random.Random(1), time.time() - 3600
+def requests(count, is_json):
+    """One request is built, and its fields are overwritten for each of the others."""
+    draw, start = random.Random(1), time.time_ns() - 3600 * 10**9
+    extra = {"server.address": "api.example.com", "server.port": 443, "gen_ai.request.max_tokens": 4096}
+    spans = [chat(**extra) for _ in range(BATCH)]
+    document, message = request(spans), ExportTraceServiceRequest.FromString(as_protobuf(spans))
+    keys = [pair["key"] for pair in spans[0]["attributes"]]
+    written = document["resourceSpans"][0]["scopeSpans"][0]["spans"]
     for first in range(0, count, BATCH):
-        yield encode(
-            [
-                chat(
-                    f"chatcmpl-{draw.getrandbits(96):024x}",
-                    session=f"session-{n // 4000}-{n % 20}",
-                    start=start + n / 1000,
-                    tokens=(2000 + n % 4000 * 20 + draw.randrange(50), 900, draw.randrange(200, 800)),
-                    **{
-                        "server.address": "api.example.com",
-                        "server.port": 443,
-                        "gen_ai.request.max_tokens": 4096,
-                    },
+        for n, (item, span) in enumerate(
+            zip(written, message.resource_spans[0].scope_spans[0].spans, strict=True), first
+        ):
+            span.trace_id, span.span_id = draw.randbytes(16), draw.randbytes(8)
+            span.start_time_unix_nano, span.end_time_unix_nano = start + n * 10**6, start + n * 10**6 + 10**9
+            item.update(traceId=span.trace_id.hex(), spanId=span.span_id.hex())
+            item.update(
+                startTimeUnixNano=str(span.start_time_unix_nano), endTimeUnixNano=str(span.end_time_unix_nano)
+            )
+            for key, value in {
+                "gen_ai.response.id": f"chatcmpl-{draw.getrandbits(96):024x}",
+                "gen_ai.conversation.id": f"session-{n // 4000}-{n % 20}",
+                "gen_ai.usage.input_tokens": 2000 + n % 4000 * 20 + draw.randrange(50),
+                "gen_ai.usage.output_tokens": draw.randrange(800, 1200),
+                "gen_ai.usage.reasoning.output_tokens": draw.randrange(200, 800),
+            }.items():
+                at = keys.index(key)
+                item["attributes"][at]["value"] = any_value(value)
+                setattr(
+                    span.attributes[at].value,
+                    "string_value" if isinstance(value, str) else "int_value",
+                    value,
                 )
-                for n in range(first, min(first + BATCH, count))
-            ]
-        )
+        yield msgspec.json.encode(document) if is_json else message.SerializeToString()
 
 
 def sender(transport, listeners):
@@ -76,10 +91,11 @@ def load(server, send, bodies):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--spans", type=int, default=300_000)
+    parser.add_argument("--spans", type=int, default=400 * BATCH)
     parser.add_argument("--transport", choices=("http", "grpc", "json"), default="http")
     args = parser.parse_args()
-    bodies = list(requests(args.spans, as_json if args.transport == "json" else as_protobuf))
+    bodies = list(requests(args.spans, args.transport == "json"))
+    sent = len(bodies) * BATCH
     with tempfile.TemporaryDirectory() as home:
         command = [
             sys.executable,
@@ -107,12 +123,12 @@ def main():
             server.wait()
         with Store.open(Path(home, "store.db")) as store:
             stored = store.database.query("SELECT count(*) FROM events WHERE key LIKE 'Call:%'")[0][0]
-    print(f"{args.transport}: {stored:,} of {args.spans:,} spans stored, with `serve` held to one core")
+    print(f"{args.transport}: {stored:,} of {sent:,} spans stored, with `serve` held to one core")
     print(f"{stored / wall:,.0f} spans a second; {stored / cpu:,.0f} a CPU second, summaries included")
     print("MiB resident at each fifth:", *(f"{memory[(len(memory) - 1) * n // 5]:.0f}" for n in range(1, 6)))
     if args.transport != "json":
-        print(f"parsing alone, nothing stored: {args.spans / parse_only(bodies):,.0f} spans a CPU second")
-    return stored != args.spans
+        print(f"parsing alone, nothing stored: {sent / parse_only(bodies):,.0f} spans a CPU second")
+    return stored != sent
 
 
 if __name__ == "__main__":

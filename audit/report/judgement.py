@@ -6,6 +6,7 @@ from ...core.findings import current_probe, describe
 from ...core.records import Finding, Measurement
 from ...core.settings import thresholds
 from ...core.text import plural, short_count
+from ..gate.settings import gate_settings
 from ..incidents.record import policy, when
 from .document import Block, Items, Missing, Text, Verbatim, table
 from .facts import Facts
@@ -108,14 +109,14 @@ def _discipline(facts: Facts) -> Iterator[Block]:
 
 
 def gating_policy(facts: Facts) -> Iterator[Block]:
-    limits, rules = thresholds(), policy()
+    limits, rules, margin = thresholds(), policy(), gate_settings().margin
     yield table(
         "Policy",
         ("Gate", "Rule"),
         (
             (
                 "Before deployment",
-                "By default a build passes only if the data show its length on hard probes within ±15% "
+                f"A build passes only if the data show its length on hard probes within ±{margin:.0%} "
                 "of the reference's at turns 0, 50 and 200, and its accuracy within "
                 f"{limits.accuracy_margin * 100:.0f} points.",
             ),

@@ -18,8 +18,8 @@ from .document import Block, Cell, Items, Missing, Plot, Series, Text, table
 from .facts import Facts
 
 _REASONING_FIELDS = {
-    "claude-code": "message.usage.output_tokens_details.thinking_tokens",
-    "codex": "token_usage_record: usage.reasoning_output_tokens",
+    "claude-code": "output_tokens_details: thinking_tokens",
+    "codex": "token_usage_record: reasoning_output_tokens",
     "gemini-cli": "tokens.thoughts",
     "opencode": "tokens.reasoning",
 }
@@ -111,10 +111,12 @@ def _baseline(baseline: Baseline) -> Iterator[Block]:
         f"Set {baseline.set_name}, on {baseline.model}, from {when(baseline.created)}.{estimated}{unverified}"
     )
     lengths = ("Least:,", "Median:,.0f", "Most:,")
-    columns = ("Probe", "Domain", "Samples:,", *lengths, "Accuracy:.0%", "Self-checks:.1f", "Expected check")
+    columns = ("Probe", "Domain", "Samples:,", *lengths, "Accuracy:.0%", "Self-checks:.1f")
     yield table(
         "Clean baseline, in reasoning tokens", columns, (_probe_row(baseline, p) for p in baseline.probes)
     )
+    expected = ((probe.id, probe.self_check or "not stated") for probe in baseline.probes)
+    yield table("Expected self-checks", ("Probe", "Check"), expected)
 
 
 def _probe_row(baseline: Baseline, probe: Probe) -> list[Cell]:
@@ -124,7 +126,7 @@ def _probe_row(baseline: Baseline, probe: Probe) -> list[Cell]:
     checks = [sample.depth.self_checks for sample in samples if sample.depth]
     spread = (min(tokens), median(tokens), max(tokens)) if tokens else (None, None, None)
     means = (fmean(values) if values else None for values in (graded, checks))
-    return [probe.id, probe.domain, len(samples), *spread, *means, probe.self_check or "not stated"]
+    return [probe.id, probe.domain, len(samples), *spread, *means]
 
 
 def _runs(session: Session, results: list[ProbeResult]) -> Iterator[Block]:

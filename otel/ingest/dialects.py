@@ -1,7 +1,8 @@
 """What each instrumentation calls a model call, and how it spells the counts."""
 
 import re
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -84,6 +85,29 @@ _REPR_COUNT = re.compile(r"""['"](reasoning|cached|cache_write|cache_creation)_t
 _REPR_NAMES = {"reasoning": _REASONING[0], "cached": _CACHE_READ[0]}
 
 
+class _Spelling(NamedTuple):
+    """For each field, those of its names that a span has."""
+
+    session: tuple[str, ...]
+    input: tuple[str, ...]
+    output: tuple[str, ...]
+    total: tuple[str, ...]
+    reasoning: tuple[str, ...]
+    cache_read: tuple[str, ...]
+    cache_write: tuple[str, ...]
+    effort: tuple[str, ...]
+
+
+_FIELDS = (SESSION, _INPUT, _OUTPUT, _TOTAL, _REASONING, _CACHE_READ, _CACHE_WRITE, _EFFORT)
+_SPELT = frozenset(name for field in _FIELDS for name in field)
+
+
+@lru_cache(maxsize=1024)
+def _spelling(present: frozenset[str]) -> _Spelling:
+    """An instrumentation spells alike from span to span, and trying every name each time is slow."""
+    return _Spelling(*(tuple(name for name in field if name in present) for field in _FIELDS))
+
+
 class Sighting(Struct, gc=False):
     """One span's view of a call. The linker gives `call` its id and settles its session."""
 
@@ -102,11 +126,11 @@ def is_call(span: Span) -> bool:
     if span.is_log:
         return span.name == _DETAILS_EVENT and str(get(names.OPERATION, "chat")) in _INFERENCE
     if (kind := get("openinference.span.kind")) is not None:
-        return kind == "LLM"
+        return str(kind).upper() == "LLM"
     if (operation := get("ai.operationId")) is not None:
         return str(operation).endswith((".doGenerate", ".doStream"))
     if (operation := get(names.OPERATION) or get("llm.request.type")) is not None:
-        return str(operation) in _INFERENCE
+        return str(operation).strip().lower() in _INFERENCE
     return any(name in span.attributes for name in _OUTPUT + _REASONING)
 
 
@@ -115,7 +139,8 @@ def sighting(span: Span) -> Sighting:
     if "metadata.usage_object" in attributes:
         for name, value in _REPR_COUNT.findall(str(attributes["metadata.usage_object"])):
             attributes.setdefault(_REPR_NAMES.get(name, _CACHE_WRITE[0]), value)
-    named = text(attributes, SESSION) or text(span.resource, SESSION[:2])
+    spelt = _spelling(_SPELT.intersection(attributes))
+    named = text(attributes, spelt.session) or text(span.resource, SESSION[:2])
     call = Call(
         session=named or span.trace_id,
         claim=NAMED_SESSION if named else TRACE_SESSION,
@@ -124,7 +149,7 @@ def sighting(span: Span) -> Sighting:
         origin="otlp",
         model=text(attributes, _MODEL),
         provider=text(attributes, _PROVIDER),
-        effort=text(attributes, _EFFORT) or _invoked_effort(attributes),
+        effort=text(attributes, spelt.effort) or _invoked_effort(attributes),
         # An SDK's own span read the reply itself; a wrapper may have counted stream chunks.
         trust=1 if span.scope.startswith("com.anthropic.") else 0,
         stop=_stop(span),
@@ -132,7 +157,7 @@ def sighting(span: Span) -> Sighting:
         trace_id=span.trace_id or None,
         span_id=span.span_id or None,
     )
-    _read_usage(attributes, call)
+    _read_usage(attributes, spelt, call)
     response_id = text(attributes, _RESPONSE_ID)
     if response_id is None and (match := _LEADING_ID.match(str(attributes.get("output.value", "")))):
         response_id = match[1]
@@ -166,13 +191,13 @@ def tool_use(span: Span, session: str, claim: float) -> ToolUse | None:
     )
 
 
-def _read_usage(attributes: dict[str, Any], call: Call) -> None:
+def _read_usage(attributes: dict[str, Any], spelt: _Spelling, call: Call) -> None:
     """Where the counts show that cache or reasoning was left out of its total, it is put in."""
-    total_in, total_out = count(attributes, _INPUT), count(attributes, _OUTPUT)
-    read, written = count(attributes, _CACHE_READ), count(attributes, _CACHE_WRITE)
-    reasoning = count(attributes, _REASONING)
+    total_in, total_out = count(attributes, spelt.input), count(attributes, spelt.output)
+    read, written = count(attributes, spelt.cache_read), count(attributes, spelt.cache_write)
+    reasoning = count(attributes, spelt.reasoning)
     if reasoning and total_out is not None:
-        apart = count(attributes, _TOTAL) == (total_in or 0) + total_out + reasoning
+        apart = count(attributes, spelt.total) == (total_in or 0) + total_out + reasoning
         total_out += reasoning if apart or reasoning > total_out else 0
     cached = (read or 0) + (written or 0)
     if total_in is not None and cached > total_in:

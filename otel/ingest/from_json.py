@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,8 @@ from .wire import MOST_SPANS, STATUS_ERROR, Malformed, Span, hex_id, log_span
 # Levels of JSON above an attribute's value, and the fewest that each level of nesting in it adds.
 _JSON_LEVELS_ABOVE, _JSON_LEVELS_EACH = 10, 3
 _MOST_OBJECTS = 8 * MOST_SPANS
+# An escaped backslash or a whole pair, which are kept; or half a pair.
+_SURROGATES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
 class _Json(Struct, rename="camel", gc=False):
@@ -91,7 +94,7 @@ def from_json(body: bytes) -> list[Span]:
     if len(body) > 2 * _MOST_OBJECTS and body.count(b"{") > _MOST_OBJECTS:
         raise Malformed(f"more than {_MOST_OBJECTS:,} JSON objects in one request")
     try:
-        request = _decode(body)
+        request = _decode_mending(body)
         room = (deepest - _JSON_LEVELS_ABOVE) // _JSON_LEVELS_EACH
         groups = (*(request.resource_spans or ()), *(request.resource_logs or ()))
         return [span for group in groups for span in _json_group(group, room)]
@@ -99,6 +102,14 @@ def from_json(body: bytes) -> list[Span]:
         raise Malformed(f"JSON nested deeper than the limit of {deepest}") from error
     except (msgspec.DecodeError, ValueError) as error:
         raise Malformed(f"not OTLP in JSON: {error}") from error
+
+
+def _decode_mending(body: bytes) -> _Request:
+    """A JavaScript SDK that shortens an attribute may cut an emoji in half, which must not cost the batch."""
+    try:
+        return _decode(body)
+    except msgspec.DecodeError:
+        return _decode(_SURROGATES.sub(lambda match: match[1] or rb"\ufffd", body))
 
 
 def _json_group(group: _Group, room: int) -> Iterator[Span]:

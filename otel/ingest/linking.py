@@ -48,7 +48,9 @@ class Linker:
     def name_trace(self, trace_id: str, session: str) -> list[tuple[Call, dict[str, Any]]]:
         """A span named its conversation. Returns the earlier calls of its trace, which now move there."""
         self._sessions.keep(trace_id, (session, INHERITED_SESSION))
-        moved = [k for k in self._unnamed.get(trace_id, ()) if k.call.claim >= INHERITED_SESSION]
+        if trace_id not in self._unnamed:
+            return []
+        moved = [k for k in self._unnamed[trace_id] if k.call.claim >= INHERITED_SESSION]
         for known in moved:
             if known.call.claim > INHERITED_SESSION:
                 known.call = replace(known.call, session=session, claim=INHERITED_SESSION)

@@ -106,11 +106,12 @@ class Ingest:
             _add(request, event)
 
     def _finish(self, request: _Request) -> None:
-        for call, resource in (*request.calls, *self._linker.link(request.sightings)):
-            request.events.append(call)
-            info = request.infos.get(call.session)
-            if info is None or (info.origin == "shim", info.time) < (call.origin == "shim", call.time):
-                request.infos[call.session] = _info(call, resource)
+        calls = [*request.calls, *self._linker.link(request.sightings)]
+        request.events += [call for call, _ in calls]
+        # A session is described by its last call, and by the shim's if it has any.
+        by_shim = [pair for pair in calls if pair[0].origin == "shim"]
+        for call, resource in {pair[0].session: pair for pair in (*calls, *by_shim)}.values():
+            request.infos[call.session] = _info(call, resource)
         for span in request.others:
             named = text(span.attributes, dialects.SESSION)
             owner = (named, RECEIVED) if named else self._linker.session_of_trace(span.trace_id)

@@ -22,7 +22,7 @@ def text(attributes: Mapping[str, Any], names: Iterable[str]) -> str | None:
     for name in names:
         if (value := attributes.get(name)) is not None:
             if type(value) is str and value:
-                return bounded(value)
+                return value if len(value) <= LONGEST_NAME else bounded(value)
             if type(value) is int:
                 return str(value)
     return None
@@ -79,8 +79,9 @@ class Recent(OrderedDict[K, V]):
         self._most = most
 
     def keep(self, key: K, value: V) -> V:
+        if key in self:
+            self.move_to_end(key)
+        elif len(self) >= self._most:
+            self.popitem(False)
         self[key] = value
-        self.move_to_end(key)
-        if len(self) > self._most:
-            self.popitem(last=False)
         return value

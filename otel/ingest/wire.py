@@ -42,4 +42,4 @@ def log_span(
 
 
 def hex_id(raw: bytes, size: int) -> str:
-    return raw.hex() if len(raw) == size and any(raw) else ""
+    return raw.hex() if len(raw) == size and raw.strip(b"\0") else ""

@@ -71,7 +71,8 @@ def sshd(folder, group_id):
     (folder / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/client.pub\n"
         f"AllowUsers {USER}\nPidFile none\nUsePAM no\nStrictModes no\nPasswordAuthentication no\n"
-        f"PermitUserRC no\nDisableForwarding yes\nSetEnv HOME={folder}/home TMPDIR={folder}/home LANG=C.UTF-8\n"
+        f"PermitUserRC no\nDisableForwarding yes\n"
+        f"SetEnv HOME={folder}/home TMPDIR={folder}/home LANG=C.UTF-8\n"
     )
     program, env = _program()
     command = [program, "-D", "-e", "-f", folder / "sshd_config"]

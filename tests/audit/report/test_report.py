@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from driftscope.cli.registry import COMMANDS, load
+from driftscope.cli.registry import load
 from driftscope.core.records import Call, Compaction, Finding, SessionInfo, ToolUse
 from driftscope.core.store import Store
 from driftscope.monitor.demo.player import history
@@ -78,11 +78,9 @@ def test_an_unmeasured_session_says_so_with_commands_that_exist_and_leaves_no_st
     commands = [shlex.split(missing["command"]) for missing in blocks(found, "missing")]
     assert {"baseline", "probe", "diagnose", "mitigate", "influence"} <= {command[1] for command in commands}
     for _, name, *arguments in commands:
-        assert name in COMMANDS
-        if name in ("probe", "baseline", "diagnose", "mitigate", "obligations"):
-            parser = argparse.ArgumentParser()
-            load(name).configure(parser)
-            parser.parse_args(arguments)
+        parser = argparse.ArgumentParser()
+        load(name).configure(parser)
+        parser.parse_args(arguments)
     assert re.findall(r"^## \d\. (.*)", cli("audit", chat)[1], re.MULTILINE) == SECTIONS
     assert not (home / "driftscope" / "store.db").exists()
 

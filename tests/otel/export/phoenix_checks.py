@@ -9,6 +9,7 @@ import httpx
 import psutil
 import pytest
 
+from driftscope.core.sources import SLOT, Source
 from driftscope.core.store import Store
 from tests.otel.serving import Serve, until
 from tests.rig.backends import phoenix
@@ -111,4 +112,4 @@ def test_the_example_agent_shows_live_in_serve_and_in_the_backend(tmp_path):
 
     [call] = until(lambda: read_back(last_call), "the call")
     assert call["driftscope.depth.self_checks"] == session.calls[1].depth.self_checks > 0
-    assert call.get("driftscope.context.tool_outputs") or call["driftscope.context.retrieved_documents"]
+    assert call["driftscope.context.notes"] == session.calls[1].sources[SLOT[Source.NOTES]] > 0

@@ -257,3 +257,8 @@ def test_damaged_bytes_are_read_or_refused(position, damage):
         except Malformed:
             continue
         assert Ingest().read(spans).rejected <= len(spans)
+
+
+def test_half_an_emoji_in_json_costs_nothing_else():
+    body = as_json([chat(**{"a.b": "TEXT"})]).replace(b"TEXT", rb"\ud83d\ude00 \\ud83d \ud83d")
+    assert from_json(body)[0].attributes["a.b"] == "😀 \\ud83d \ufffd"
