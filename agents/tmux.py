@@ -3,10 +3,12 @@
 import re
 import shutil
 import subprocess
+import sys
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -89,8 +91,8 @@ class Pane:
             raise Unavailable("the session is not running")
         try:
             process = psutil.Process(pid)
-            env, terminal, status = process.environ(), process.terminal(), process.status()
-        except psutil.Error as error:
+            env, terminal, status = process.environ(), _terminal(pid), process.status()
+        except (psutil.Error, OSError) as error:
             raise Unavailable("the session is not running") from error
         server = Server.of(env)
         pane = cls(server, env["TMUX_PANE"]) if server and "TMUX_PANE" in env else None
@@ -136,6 +138,14 @@ class Pane:
 
     def enter(self) -> None:
         self.server.run("send-keys", "-t", self.id, "Enter")
+
+
+def _terminal(pid: int) -> str:
+    """psutil lists the terminals once, and so misses those opened while the monitor runs."""
+    if sys.platform == "linux":
+        return str(Path(f"/proc/{pid}/fd/0").readlink())
+    named = subprocess.run(["ps", "-o", "tty=", "-p", str(pid)], capture_output=True, text=True, check=False)
+    return f"/dev/{named.stdout.strip()}"
 
 
 def _letters(text: str) -> str:

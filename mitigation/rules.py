@@ -11,8 +11,8 @@ FLAG = "[HARD]"
 RULES = f"""\
 Rules for reasoning:
 1. Flag hard problems. A problem is hard if the request marks it {FLAG}, or if two of these hold: it takes \
-more than three dependent steps; its constraints interact; it has one exact answer; a mistake would be costly or \
-hard to notice; the obvious approach may be wrong. Begin your reasoning on a hard problem with {FLAG}.
+more than three dependent steps; its constraints interact; it has one exact answer; a mistake would be \
+costly or hard to notice; the obvious approach may be wrong. Begin your reasoning on it with {FLAG}.
 2. On a hard problem, reason for at least 400 tokens, and check your result at least once, by another route \
 or against every constraint, before you answer. Keep easy problems short.
 3. Difficulty sets the depth of your reasoning. The length of this conversation does not: think as fully as \

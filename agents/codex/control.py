@@ -62,7 +62,9 @@ class CodexControls(PaneControls):
         return screen.bright() == "›" and screen.x == 2 and "Ask Codex" in screen.line()
 
     def holds_command(self, screen: Screen) -> bool:
-        return screen.line() == f"› {self.command}" and "summarize conversation" in screen.text()
+        return screen.line() == f"› {self.command}" and any(
+            screen.line(offset).startswith(f"› {self.command}  ") for offset in range(-4, 0)
+        )
 
     def check_compact(self) -> None:
         if not self.steerable():

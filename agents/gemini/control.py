@@ -34,7 +34,8 @@ class GeminiControls(PaneControls):
         return screen.x == 3 and screen.line().split()[:4] == [">", "Type", "your", "message"]
 
     def holds_command(self, screen: Screen) -> bool:
-        return screen.line().split() == [">", self.command] and "Compresses the context" in screen.text()
+        """Enter takes the first command listed under the prompt, and that list lags behind the typing."""
+        return screen.line().split() == [">", self.command] and screen.line(2).split()[:1] == ["compress"]
 
     def successor(self, brief: str) -> list[str]:
         """Its approval mode is recorded nowhere, so the new session asks before it acts."""

@@ -19,7 +19,7 @@ from tests.tui.driving import driving
 
 pytestmark = pytest.mark.outside
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "agent.py"
-PATIENCE = 400
+PATIENCE = 90
 
 
 class App:
@@ -70,16 +70,22 @@ def stored(store):
 async def opened(tui, store, agent):
     await asyncio.to_thread(work, agent)
     await tui.until(lambda: (session := stored(store)) and len(session.main_calls) == 6, PATIENCE)
-    await tui.until("project")
+    await tui.until(stored(store).id[:8], PATIENCE)
     return stored(store).id
 
 
 async def agree(tui, key, dialog, outcome):
+    def shows(text):
+        refusals = [note.message for note in tui.app._notifications if note.severity != "information"]
+        assert not refusals
+        return text in tui.text()
+
+    tui.app.clear_notifications()
     await tui.press(key)
-    await tui.until(dialog, PATIENCE)
+    await tui.until(lambda: shows(dialog), PATIENCE)
     shown = tui.text()
     await tui.press("y")
-    await tui.until(outcome, PATIENCE)
+    await tui.until(lambda: shows(outcome), PATIENCE)
     return shown
 
 

@@ -90,13 +90,16 @@ class Agent:
         self.wait(lambda: any(self.screen().count(m) > before.count(m) for m in marks), "the typed text")
 
     def submit(self, text, taken):
-        """Types and sends. A CLI ignores an Enter that comes too soon after a paste, so it is repeated."""
         self.type(text)
-        for _ in range(15):
+        self.enter(taken)
+
+    def enter(self, taken):
+        """A CLI ignores an Enter that comes too soon after a paste, so it is repeated."""
+        for seconds in (2, 4, *[8] * 14):
             self.tmux.press(self.pane, "Enter")
             with suppress(TimeoutError):
-                return wait_for(taken, timeout=8)
-        raise TimeoutError(f"{self.name} did not take {text!r}\n{self.screen()}")
+                return wait_for(taken, timeout=seconds)
+        raise TimeoutError(f"{self.name} did not take what was typed\n{self.screen()}")
 
     def say(self, prompt, *tool_calls):
         """Sends a prompt, has the model make these tool calls in order, and waits until the turn is done."""

@@ -110,7 +110,10 @@ def test_nothing_is_typed_over_a_draft_or_into_a_dialog(kind, arguments, home, m
             ready_after("q")
 
             command = "/models" if kind is OpenCode else "/model"
-            agent.submit(command, lambda: re.search("select model|esc to close", agent.screen().lower()))
+            agent.type(command)
+            agent.wait(lambda: kind is not GeminiCli or "model configuration" in agent.screen(), "its list")
+            opened = re.compile("select model|esc to close", re.IGNORECASE)
+            agent.enter(lambda: opened.search(agent.screen()))
             refused("waiting|dialog" if kind is ClaudeCode else "dialog")
             ready_after("Escape")
             subject.compact(INSTRUCTIONS)

@@ -1,4 +1,4 @@
-"""Forks of live sessions of the four real CLIs. One session a CLI serves all these tests, none of which changes it."""
+"""Forks of live sessions of the four real CLIs. One session of each serves all these tests."""
 
 import json
 import os

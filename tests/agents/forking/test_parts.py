@@ -1,0 +1,55 @@
+"""The parts of forking that need no CLI."""
+
+import sys
+import threading
+
+import pytest
+
+from driftscope.agents.claude_code.snapshot import ClaudeSnapshot
+from driftscope.agents.forking.child import Child, Limits
+from driftscope.agents.forking.origin import Origin
+from driftscope.agents.forking.snapshot import write_rows
+from driftscope.agents.tmux import Screen
+from driftscope.core.subject import Retryable, View
+
+
+def test_only_the_wanted_options_are_carried():
+    words = ("--tools", "A", "B", "--resume", "x", "--agent=r", "--bare", "prompt", "--", "--agent", "no")
+    wanted = {"--tools": "*", "--agent": 1, "--bare": 0}
+    assert Origin({}, words).options(wanted) == ["--tools", "A", "B", "--agent", "r", "--bare"]
+
+
+def test_a_hint_is_dim_but_a_colour_that_holds_a_2_is_not():
+    def bright(line):
+        return Screen([line], 0, 0, "").bright()
+
+    assert bright("\x1b[1m›\x1b[0m \x1b[2mAsk anything\x1b[0m") == "›"
+    assert bright("› \x1b[38;5;2mgreen \x1b[38;2;2;2;2mdraft") == "› green draft"
+
+
+def test_a_child_that_never_answers_times_out(home):
+    command = [sys.executable, "-c", "import time; time.sleep(600)"]
+    with (
+        pytest.raises(Retryable, match="no reply"),
+        Child(command, home, {}, Limits(0.2, [threading.Event()])) as child,
+    ):
+        child.prompt("x" * 2**20)
+        child.wait()
+
+
+def test_a_rewound_branch_and_damaged_lines_are_no_part_of_the_context(home):
+    def row(name, parent, role):
+        return {"uuid": name, "parentUuid": parent, "type": role, "message": {"role": role, "content": name}}
+
+    rows = [
+        row("a", None, "user"),
+        row("b", "a", "assistant"),
+        row("undone", "b", "user"),
+        row("c", "b", "user"),
+    ]
+    path = write_rows(home / "session.jsonl", [*rows, row("d", "c", "assistant")])
+    path.write_bytes(path.read_bytes() + b'\xff\x00\n[1]\n{"uuid": "half')
+    snapshot = ClaudeSnapshot(path, "s")
+    assert [block.text for block in snapshot.blocks] == ["a", "b", "c", "d"]
+    edited = snapshot.edited(snapshot.edit(View(drop=frozenset([1]))))
+    assert [(each["parentUuid"], each["uuid"]) for each in edited] == [(None, "a"), ("a", "c"), ("c", "d")]
