@@ -147,7 +147,7 @@ def test_nothing_is_lost_or_repeated_over_a_failure(store, backend, status):
         follower(store, backend).step()
     backend.answer = lambda path, body: 202
     assert not follower(store, backend).step()
-    assert len(backend.spans()) == len({span.span_id for span in backend.spans()}) == 700
+    assert len(backend.spans()) == len({span.span_id for span in backend.spans()}) == 701  # and the root
 
 
 def test_a_request_too_large_is_split(store, backend):
@@ -165,7 +165,7 @@ def test_a_streaming_call_goes_once_with_its_final_count(store, backend):
     for sighting in started, replace(started, stop="end", output_tokens=159), replace(started, duration=9.0):
         store.add([sighting])
         exporter.step()
-    assert [attributes(span)["gen_ai.usage.output_tokens"] for span in backend.spans()] == [159]
+    assert [attributes(span).get("gen_ai.usage.output_tokens") for span in backend.spans()] == [None, 159]
 
 
 def test_changes_wait_to_settle(store, backend):
