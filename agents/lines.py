@@ -18,6 +18,7 @@ from .decoding import Damaged, too_deep
 
 S = TypeVar("S", bound=Struct)
 _CHUNK = 2**20
+_BUFFER = 2**16
 _BATCH_BYTES = 4 * 2**20
 _BATCH_SKIPS = 1000
 _SAMPLE = 1024
@@ -53,7 +54,7 @@ class _Place(Struct, array_like=True):
 def follow(
     kind: type[LineReader[S]], shape: type[S], path: Path, cursor: bytes, final: bool
 ) -> Iterator[Batch]:
-    with path.open("rb", buffering=2**18) as file:
+    with path.open("rb", buffering=_BUFFER) as file:
         if encoding := wide_encoding(file.read(4)):
             import shutil
             import tempfile
@@ -69,7 +70,7 @@ def follow(
 
 def read_from(reader: LineReader[S], offset: int) -> list[Event]:
     """The events in the whole lines from `offset` on. What cannot be read is passed over."""
-    with reader.path.open("rb", buffering=2**18) as file:
+    with reader.path.open("rb", buffering=_BUFFER) as file:
         place = _Place(offset, mid_line=offset > 0 and os.pread(file.fileno(), 1, offset - 1) != b"\n")
         while _read_some(reader, file, place, True, []):
             pass

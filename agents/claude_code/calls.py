@@ -29,6 +29,7 @@ _COUNTS_THINKING_SINCE = (2, 1, 358)
 class Calls:
     def __init__(self, state: State, events: list[Event]) -> None:
         self.state, self.events = state, events
+        self._texts: list[tuple[Call, str]] = []
 
     def add(self, row: Row, thread: Thread) -> None:
         message = row.message
@@ -65,11 +66,16 @@ class Calls:
         reasoning.set_count(call, details.thinking_tokens if details else None, False)
         self.events.append(call)
 
-    def flush(self, thread: Thread) -> None:
-        if thread.call and thread.unsent:
-            reasoning.set_count(thread.call, thread.reported, thread.thought, thread.estimated)
-            self.events.append(copy(thread.call))
-            thread.unsent = False
+    def flush(self) -> None:
+        # Measured together, which keeps the phrase matcher in the processor's caches.
+        for call, text in self._texts:
+            reasoning.add_text(call, text, reasoning.visibility_of(call.model))
+        self._texts.clear()
+        for thread in self.state.threads.values():
+            if thread.call and thread.unsent:
+                reasoning.set_count(thread.call, thread.reported, thread.thought, thread.estimated)
+                self.events.append(copy(thread.call))
+                thread.unsent = False
 
     def close(self, thread: Thread) -> None:
         if call := thread.call:
@@ -145,7 +151,7 @@ class Calls:
             text = block.thinking or ""
             thread.thought = True
             thread.estimated += reasoning.estimate(text, len(block.signature) or len(block.data))
-            reasoning.add_text(call, text, reasoning.visibility_of(call.model))
+            self._texts.append((call, text))
 
     def _ask(self, row: Row, block: Block, call: Call) -> None:
         state = self.state

@@ -60,8 +60,7 @@ class ClaudeReader(LineReader[State]):
             self._compaction(row, thread)
 
     def flush(self, final: bool) -> None:
-        for thread in self.state.threads.values():
-            self.calls.flush(thread)
+        self.calls.flush()
         self.events += [waiting.use("pending") for waiting in self.state.waiting.values()]
 
     def _describe(self, row: Row) -> None:

@@ -21,7 +21,8 @@ with otel.session("app"):
         while messages[-1]["role"] != "assistant":
             reply = client.chat.completions.create(model="m", messages=messages).choices[0].message
             messages.append(reply.model_dump(exclude_none=True))
-            messages += [{"role": "tool", "tool_call_id": c.id, "content": "ok"} for c in reply.tool_calls or ()]
+            for call in reply.tool_calls or ():
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": "ok"})
 """
 
 
@@ -30,7 +31,8 @@ def test_an_app_with_the_shim_has_a_ledger(project, cli):
     write = Reply("", tool_calls=[ToolCall("write_file", {"path": "a.py"})])
     test = Reply("", tool_calls=[ToolCall("run_command", {"command": "pytest"})])
     script = in_turn(write, test, "Done.", write, "All tests pass.")
-    with ScriptedModel(script) as model, Monitor.start(), Store.open() as store:
+    with ScriptedModel(script) as model, Monitor.start() as monitor, Store.open() as store:
+        monitor.collect()
         wait_for((runtime_dir() / "listeners.json").exists, "the receiver")
         subprocess.run([sys.executable, "-c", APP, model.openai_url], check=True)
         wait_for(lambda: (session := store.session("app")) and len(session.calls) == 5, "the calls")
