@@ -1,0 +1,88 @@
+"""`driftscope gate CANDIDATE --reference REFERENCE`: does a build still reason like the one before?"""
+
+import argparse
+import re
+from pathlib import Path
+
+from ...core.errors import Exit, InputError
+from ...core.store import Store
+from ...core.userfiles import write_atomic
+from ..output import print_json, print_table, say
+from ..probing import add_probing, agree, at_terminal, caps_of, raise_if_down
+
+_EXITS = {"pass": Exit.OK, "fail": Exit.PROBLEM, "inconclusive": Exit.INCONCLUSIVE}
+_MOST_CHECKPOINTS = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("candidate", metavar="CANDIDATE", type=Path, help="the build file to test")
+    parser.add_argument(
+        "--reference", metavar="REFERENCE", type=Path, required=True, help="the build to match"
+    )
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--turns", metavar="N,N", type=_counts, help="the checkpoints; by default 0,50,200")
+    where.add_argument(
+        "--tokens", metavar="N,N", type=_counts, help="checkpoints by context size, as in 0,20k,100k"
+    )
+    parser.add_argument("--seed", metavar="N", type=int, default=0, help="of the generated context")
+    parser.add_argument(
+        "--saved-reference",
+        metavar="FILE",
+        type=Path,
+        help="reuse the reference's samples from here, and save them here",
+    )
+    parser.add_argument("--fresh", action="store_true", help="use no samples from an earlier run")
+    parser.add_argument("--junit", metavar="FILE", type=Path, help="write JUnit XML")
+    parser.add_argument("--markdown", metavar="FILE", type=Path, help="write Markdown for a pull request")
+    add_probing(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ...audit.gate import contexts, reports
+    from ...audit.gate.builds import read_build
+    from ...audit.gate.gate import Gate, Options
+    from ...audit.gate.settings import gate_settings
+
+    if max(args.turns or [0]) > contexts.MOST_TURNS or max(args.tokens or [0]) > contexts.MOST_TOKENS:
+        raise InputError(
+            f"a checkpoint is at most {contexts.MOST_TURNS:,} turns or {contexts.MOST_TOKENS:,} tokens"
+        )
+    for path in (args.junit, args.markdown, args.saved_reference):
+        if path and (path.is_dir() or not path.parent.is_dir()):
+            raise InputError("cannot be written: it is a folder, or its folder does not exist", path)
+    options = Options(
+        turns=args.turns or contexts.TURNS,
+        tokens=args.tokens or (),
+        seed=args.seed,
+        probes=args.probes,
+        domain=args.domain,
+        saved_reference=args.saved_reference,
+        fresh=args.fresh,
+    )
+    builds = read_build(args.candidate), read_build(args.reference)
+    with Gate(*builds, Store.open(), caps_of(args, gate_settings().caps), options) as gate:
+        agree(gate.plan(), args)
+        with at_terminal(args) as control:
+            outcome = gate.run(control)
+    if args.junit:
+        write_atomic(args.junit, reports.as_junit(outcome))
+    if args.markdown:
+        write_atomic(args.markdown, reports.as_markdown(outcome).encode())
+    if args.json:
+        print_json(reports.as_json(outcome))
+    else:
+        say(reports.headline(outcome))
+        print_table([name.upper() for name in reports.HEADER], reports.rows(outcome), right=(0, 1, 2))
+        for line in (reports.LEGEND, *reports.details(outcome)):
+            say(line)
+    raise_if_down(outcome.stopped, outcome.judgement.result != "inconclusive")
+    return _EXITS[outcome.judgement.result]
+
+
+def _counts(text: str) -> list[int]:
+    found = [re.fullmatch(r"(0|[1-9]\d{0,8})(k?)", part.strip().lower()) for part in text.split(",")]
+    if not all(found) or len(found) > _MOST_CHECKPOINTS:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a list of up to {_MOST_CHECKPOINTS} counts, such as 0,50,200"
+        )
+    return [int(match[1]) * (1000 if match[2] else 1) for match in found if match]

@@ -1,0 +1,20 @@
+"""The key `d`."""
+
+from ...probes.diagnosis.differential import diagnose, plan_diagnosis
+from ...probes.diagnosis.settings import diagnosis_settings
+from ...probes.lab import Lab
+from ..targets import Target
+from .base import Control, Outcome, Plan
+
+
+def prepare(target: Target) -> Plan:
+    lab = Lab(target.subject, target.store, target.session, caps=diagnosis_settings().caps)
+
+    def run(control: Control) -> Outcome:
+        lab.oversee(control)
+        found, report = diagnose(lab)
+        if control.cancel.is_set():
+            return Outcome(f"Cancelled; what was measured is kept. Spent {report.spent}.")
+        return Outcome(found.statement, (*found.lines(), f"Spent: {report.spent}"))
+
+    return Plan("Diagnose this session", plan_diagnosis(lab), run)

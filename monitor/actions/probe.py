@@ -1,0 +1,24 @@
+"""The key `p`."""
+
+from ...core.errors import Unavailable
+from ...probes.drift import plan_probes, run_probes
+from ...probes.lab import Lab
+from ..targets import Target
+from .base import Control, Outcome, Plan
+
+
+def prepare(target: Target) -> Plan:
+    lab = Lab(target.subject, target.store, target.session)
+
+    def run(control: Control) -> Outcome:
+        lab.oversee(control)
+        report = run_probes(lab)
+        length, stopped = report.result.length, report.stopped
+        if stopped and stopped.kind == "cancelled":
+            return Outcome(f"Cancelled; what was measured is kept. Spent {report.spent}.")
+        if not length.samples:
+            raise Unavailable(" ".join(report.result.notes))
+        early = f" Stopped early: {stopped.reason}." if stopped else ""
+        return Outcome(f"{report.headline}. Spent {report.spent}.{early}")
+
+    return Plan("Probe this session", plan_probes(lab), run)
