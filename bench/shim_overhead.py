@@ -2,13 +2,12 @@
 
     python -m bench.shim_overhead [--rounds N]
 
-Blocks of bare, official and shim calls take turns in one process, and the medians of their differences are
-printed. The model, the OTLP backend and the monitor are a stand-in in another process, whose CPU is not
-counted. The model's replies are simulated.
+Bare, official and shim calls take turns one by one, so that a busy machine slows all three alike. The cost is
+the median difference on the calling thread, plus the CPU that exporting then takes. The model, the OTLP
+backend and the monitor are a stand-in in another process, which is not counted. Its replies are simulated.
 """
 
 import argparse
-import gc
 import itertools
 import json
 import multiprocessing
@@ -17,6 +16,7 @@ import random
 import statistics
 import sys
 import tempfile
+import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -25,6 +25,7 @@ from tests.otel.shim.official import official_folder
 from tests.rig.model import trace
 
 WORDS = ["the", "parser", "reads", "each", "line", "and", "fails", "when", "a", "quote", "is", "open"]
+CALLS = 42  # in a round, which ends with an export
 ANSWER = "The parser fails on an open quote."
 
 
@@ -60,9 +61,9 @@ class StandIn(BaseHTTPRequestHandler):
         }
 
 
-def histories(size, growing):
+def histories(size, growing, seed):
     """Each request repeats the last, or continues it with the reply and a new prompt."""
-    rng = random.Random(size)
+    rng = random.Random(seed)
     roles = itertools.cycle(["user", "assistant"])
     messages = [{"role": next(roles), "content": prose(rng)} for _ in range(size)][::-1]
     prompts = [prose(rng) for _ in range(100)]
@@ -73,72 +74,111 @@ def histories(size, growing):
             messages = [*messages, reply, {"role": "user", "content": prompts.pop()}]
 
 
-class Bench:
-    def __init__(self, address, exports):
-        import openai
+class Subject:
+    """One instrumentation, whose patches can be put in and taken out between two calls."""
+
+    def __init__(self, library, address, metrics):
+        from openai._base_client import SyncAPIClient
+        from openai.resources.chat.completions import Completions
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-        from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
         from opentelemetry.sdk.metrics import MeterProvider
         from opentelemetry.sdk.metrics.export import InMemoryMetricReader
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-        from driftscope import otel
-        from driftscope.core.paths import runtime_dir
-
-        self.address, self.exports, self.otel = address, exports, otel
-        self.client = openai.OpenAI(base_url=f"http://{address}/v1", api_key="dummy", max_retries=0)
-        self.tracers, self.meters = TracerProvider(), MeterProvider([InMemoryMetricReader()])
+        self.library, self.tracers = library, TracerProvider()
         exporter = OTLPSpanExporter(f"http://{address}/v1/traces")
         self.tracers.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=10**6))
-        self.official, self.listeners = OpenAIInstrumentor(), runtime_dir() / "listeners.json"
+        before = {owner: dict(vars(owner)) for owner in (SyncAPIClient, Completions)}
+        meters = {"meter_provider": MeterProvider([InMemoryMetricReader()])} if metrics else {}
+        threads = set(threading.enumerate())
+        if library:
+            library.instrument(tracer_provider=self.tracers, **meters)
+        self.threads = set(threading.enumerate()) - threads
+        self.patches = [
+            (owner, name, old, vars(owner)[name])
+            for owner, methods in before.items()
+            for name, old in methods.items()
+            if vars(owner)[name] is not old
+        ]
+        self.switch(False)
 
-    def block(self, who, case):
-        """CPU milliseconds a call, over all threads."""
-        providers = {"tracer_provider": self.tracers} | (
-            {"meter_provider": self.meters} if case.metrics else {}
-        )
-        self.listeners.unlink(missing_ok=True)
-        if case.monitor:
-            self.listeners.write_text(json.dumps({"pid": os.getpid(), "http": self.address}))
-        subject = {"bare": None, "official": self.official, "shim": self.otel}[who]
-        if subject:
-            subject.instrument(**providers)
-        requests = list(itertools.islice(histories(case.messages, case.growing), case.calls + 2))
-        self.calls(requests[:2], case)
-        gc.collect()
-        exports, started = self.exports.value, time.process_time()
-        self.calls(requests[2:], case)
-        spent = time.process_time() - started
-        assert (self.exports.value > exports) == bool(subject), f"{who} exported the wrong amount"
-        if subject:
-            subject.uninstrument()
-        return spent / case.calls * 1000
+    def switch(self, on):
+        for owner, name, old, new in self.patches:
+            setattr(owner, name, new if on else old)
 
-    def calls(self, requests, case):
-        for messages in requests:
-            self.client.chat.completions.create(model="thinks" if case.thinks else "bench", messages=messages)
+    def call(self, client, model, messages):
+        self.switch(True)
+        started = time.thread_time()
+        client.chat.completions.create(model=model, messages=messages)
+        spent = time.thread_time() - started
+        self.switch(False)
+        return spent
+
+    def export(self):
+        started = time.process_time()
         self.tracers.force_flush()
-        self.otel.flush()
+        return time.process_time() - started
+
+    def background(self):
+        """CPU so far of the threads that it started itself."""
+        return sum(time.clock_gettime(time.pthread_getcpuclockid(thread.ident)) for thread in self.threads)
+
+    def remove(self):
+        self.switch(True)
+        if self.library:
+            self.library.uninstrument()
 
 
-def case(name, messages, calls, growing=False, metrics=False, monitor=False, thinks=False):
+def measure(case, rounds, address, exports):
+    """Milliseconds a call: bare, and added by each instrumentation."""
+    import openai
+    from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
+
+    from driftscope import otel
+    from driftscope.core.paths import runtime_dir
+
+    listeners = {"pid": os.getpid(), "http": address if case.monitor else None}
+    (runtime_dir() / "listeners.json").write_text(json.dumps(listeners))
+    client = openai.OpenAI(base_url=f"http://{address}/v1", api_key="dummy", max_retries=0)
+    subjects = [Subject(library, address, case.metrics) for library in (None, OpenAIInstrumentor(), otel)]
+    orders = itertools.cycle(itertools.permutations(subjects))
+    calling, exporting = ({subject: [] for subject in subjects} for _ in range(2))
+    for round in range(rounds):
+        for messages in itertools.islice(histories(case.messages, case.growing, round), CALLS):
+            for subject in next(orders):
+                calling[subject].append(subject.call(client, "thinks" if case.thinks else "bench", messages))
+        otel.flush()
+        for subject in subjects:
+            before = exports.value
+            exporting[subject].append(subject.export() / CALLS)
+            assert (exports.value > before) == bool(subject.library), "the patches did not switch"
+    bare, added = calling[subjects[0]], []
+    for subject in subjects[1:]:
+        on_thread = statistics.median(own - plain for own, plain in zip(calling[subject], bare, strict=True))
+        added.append(on_thread + statistics.median(exporting[subject]) + subject.background() / len(bare))
+    for subject in subjects:
+        subject.remove()
+    return [seconds * 1000 for seconds in (statistics.median(bare), *added)]
+
+
+def case(name, messages, growing=False, metrics=False, monitor=False, thinks=False):
     return argparse.Namespace(**locals())
 
 
 CASES = [
-    case("1 message", 1, 60),
-    case("200 messages, repeated", 200, 20),
-    case("200 messages, growing", 200, 20, growing=True),
-    case("1 message, metrics on", 1, 60, metrics=True),
-    case("1 message, also to a monitor", 1, 60, monitor=True),
-    case("1 message, 500 reasoning tokens read", 1, 60, thinks=True),
+    case("1 message", 1),
+    case("200 messages, repeated", 200),
+    case("200 messages, growing", 200, growing=True),
+    case("1 message, metrics on", 1, metrics=True),
+    case("1 message, also to a monitor", 1, monitor=True),
+    case("1 message, 500 reasoning tokens read", 1, thinks=True),
 ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=12)
     rounds = parser.parse_args().rounds
     sys.path.insert(0, str(official_folder()))
     server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
@@ -148,15 +188,9 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         os.environ.clear()
         os.environ.update(HOME=home, DRIFTSCOPE_HOME=home)
-        bench = Bench(f"127.0.0.1:{server.server_port}", server.exports)
         print(f"{'CPU ms a call':38}{'bare':>7}{'official':>10}{'shim':>8}{'ratio':>7}")
         for one in CASES:
-            orders = itertools.cycle(itertools.permutations(["bare", "official", "shim"]))
-            runs = [{who: bench.block(who, one) for who in next(orders)} for _ in range(rounds)]
-            official, shim = (
-                statistics.median(r[who] - r["bare"] for r in runs) for who in ("official", "shim")
-            )
-            bare = statistics.median(run["bare"] for run in runs)
+            bare, official, shim = measure(one, rounds, f"127.0.0.1:{server.server_port}", server.exports)
             print(f"{one.name:38}{bare:7.2f}{official:+10.3f}{shim:+8.3f}{shim / official:7.2f}", flush=True)
 
 

@@ -22,7 +22,7 @@ def array(value: object) -> list[Any]:
 
 def objs(value: object) -> list[Json]:
     """One object for each item, so that positions hold; an item of another type reads as empty."""
-    return [obj(item) for item in array(value)]
+    return [obj(item) for item in array(value)] if value else []
 
 
 def string(value: object) -> str:

@@ -29,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
     }
     if args.attach:
         environment["DRIFTSCOPE_ATTACH"] = "1"
+    sys.stdout.flush()
     # Python ignores this signal, and the program would inherit that.
     before = signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:

@@ -36,7 +36,8 @@ class Chat(Form):
             parts = [Part(role, "text", content)] if content else []
         else:
             parts = [_item(role, item, position) for position, item in enumerate(objs(content))]
-        return _thinking(message) + parts + _calls(message) if role == "assistant" else parts
+        bare = role != "assistant" or (len(message) == 2 and "content" in message)
+        return parts if bare else _thinking(message) + parts + _calls(message)
 
     def edit(self, message: Json, edits: Sequence[Edit], voided: bool) -> Json | None:
         result = dict(message)

@@ -20,7 +20,9 @@ from ...core.sources import Source
 from ...core.subject import Reply, Subject
 from . import scope
 from .exchange import Exchange
+from .installation import Installation
 from .lines import Route
+from .local import local_subject
 from .options import options_of, switched_on
 from .providers import Providers
 from .rewriting import Request as Request
@@ -38,7 +40,7 @@ _SOURCES = {
 }
 _EXIT_SECONDS = 2.0
 _hooks = Hooks()
-_shim: Shim | None = None
+_on: Installation | None = None
 
 
 def instrument(
@@ -56,15 +58,15 @@ def instrument(
     `attach` lets this user's monitor probe, compact and hand off the app's sessions. Calling again with
     other arguments starts over with those.
     """
-    global _shim
+    global _on
     _hooks.middleware += [one for one in middleware if one not in _hooks.middleware]
     with Shield("starting"):
         options = options_of(attach, capture_content, export_paths, digest)
-        if _shim and _shim.options == options and not (tracer_provider or meter_provider):
+        if _on and _on.shim.options == options and not (tracer_provider or meter_provider):
             return
         _stop()
         if not switched_on("OTEL_SDK_DISABLED"):
-            _shim = Shim(options, Providers(tracer_provider, meter_provider), _hooks)
+            _on = Installation(Shim(options, Providers(tracer_provider, meter_provider), _hooks))
 
 
 def uninstrument() -> None:
@@ -76,7 +78,7 @@ def uninstrument() -> None:
 
 def flush(timeout: float = 5.0) -> bool:
     """Sends what is waiting, but for what the app's own provider holds. False if time ran out."""
-    return _shim is None or _shim.outbox.flush(_shim.providers.flush, timeout)
+    return _on is None or _on.shim.outbox.flush(_on.shim.providers.flush, timeout)
 
 
 @contextmanager
@@ -106,7 +108,7 @@ def record(request: Any, response: Any, *, provider: str = "unknown", duration: 
     `request` is its body or its messages. `response` is the reply in one of the four providers' forms, or
     a `driftscope.core.subject.Reply`.
     """
-    if _shim is None:
+    if _on is None:
         return
     with Shield("recording a call"):
         body = None if isinstance(response, Reply) else obj(plain(response))
@@ -114,7 +116,9 @@ def record(request: Any, response: Any, *, provider: str = "unknown", duration: 
         given = Conversation.of(
             plain(request), next((form for key, form in forms if key in (body or ())), None)
         )
-        exchange = Exchange(_shim, Route(given.form, provider), given.params, given.messages, None, sent=True)
+        exchange = Exchange(
+            _on.shim, Route(given.form, provider), given.params, given.messages, None, sent=True
+        )
         exchange.started -= duration
         if isinstance(response, Reply):
             parts = [Part("assistant", "text", response.text)] if response.text else []
@@ -138,16 +142,14 @@ def add_listener(listener: Listener) -> Callable[[], None]:
 
 def subject(session_id: str) -> Subject | None:
     """A session of this process as it stands now, to ask through the app's own client."""
-    from .local import local_subject
-
-    return local_subject(_shim, session_id) if _shim else None
+    return local_subject(_on.shim, session_id) if _on else None
 
 
 def report(events: Iterable[Event]) -> None:
     """Sends records made in this process, such as probe results, to the backend and the monitor."""
     for event in events:
-        if _shim:
-            _shim.emit(event)
+        if _on:
+            _on.shim.emit(event)
 
 
 def _added(registered: list[T], item: T) -> Callable[[], None]:
@@ -160,16 +162,16 @@ def _added(registered: list[T], item: T) -> Callable[[], None]:
 
 
 def _stop() -> None:
-    global _shim
-    running, _shim = _shim, None
+    global _on
+    running, _on = _on, None
     if running:
         with Shield("stopping"):
-            running.stop(_EXIT_SECONDS)
+            running.remove(_EXIT_SECONDS)
 
 
 def _after_fork() -> None:
-    if _shim:
-        _shim.restart()
+    if _on:
+        _on.after_fork()
 
 
 atexit.register(_stop)

@@ -1,6 +1,6 @@
 """Spans and metrics for the team's backend."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry import metrics, trace
 from opentelemetry.context import Context
@@ -14,27 +14,14 @@ from ...core.records import Call
 from .. import attributes as names
 from .content import captured
 from .options import Options
+from .outgoing import Outgoing
 from .providers import Providers, app_tracers
 
-if TYPE_CHECKING:
-    from .exchange import Exchange
-
 SCOPE = "driftscope.shim"
-_INFERENCE = ("chat", "generate_content", "text_completion", "acompletion", "completion")
 _LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "maxOutputTokens")
 _TOKEN_BUCKETS = [4**power for power in range(14)]
 _SECOND_BUCKETS = [0.01 * 2**power for power in range(14)]
 _OWN = ("driftscope.", "gen_ai.usage.", "gen_ai.conversation.")
-
-
-def describes_a_call(span: trace.Span) -> bool:
-    """Whether this is another instrumentation's span for a model call."""
-    attributes = getattr(span, "attributes", None)
-    return bool(attributes) and (
-        attributes.get(names.OPERATION) in _INFERENCE
-        or attributes.get("openinference.span.kind") == "LLM"
-        or "llm.request.type" in attributes
-    )
 
 
 class Backend:
@@ -62,7 +49,7 @@ class Backend:
         return span
 
     def write_call(
-        self, call: Call, extra: names.Attributes, exchange: "Exchange", answer: Answer
+        self, call: Call, extra: names.Attributes, exchange: Outgoing, answer: Answer
     ) -> trace.Span | None:
         """Returns the span that stands for the call, if there is one."""
         other = exchange.other_span
@@ -86,7 +73,7 @@ class Backend:
         return span
 
     def _add_to(
-        self, other: trace.Span, call: Call, attributes: names.Attributes, exchange: "Exchange"
+        self, other: trace.Span, call: Call, attributes: names.Attributes, exchange: Outgoing
     ) -> trace.Span | None:
         """A second span would double the team's totals, so what we know goes on the other's."""
         if names.RECORD not in getattr(other, "attributes", ()):
@@ -100,9 +87,7 @@ class Backend:
         shape = names.Shape(f"chat {call.model}", True, renamed, call.stop == "error")
         return self.write(shape, call.time, call.time + (call.duration or 0), exchange.parent)
 
-    def _describe(
-        self, attributes: names.Attributes, call: Call, exchange: "Exchange", answer: Answer
-    ) -> None:
+    def _describe(self, attributes: names.Attributes, call: Call, exchange: Outgoing, answer: Answer) -> None:
         params = exchange.sent_params
         sampling: Json = (pick(params, "generationConfig") or {}) if exchange.route.form is GEMINI else params
         attributes |= _dimensions(call, exchange)
@@ -123,7 +108,7 @@ class Backend:
             content = captured(exchange.sent(), answer, call.stop or "")
             attributes |= {name: to_json(value) for name, value in content.items()}
 
-    def _measure(self, call: Call, exchange: "Exchange") -> None:
+    def _measure(self, call: Call, exchange: Outgoing) -> None:
         provider = self._providers.meters()
         if provider is None:
             return
@@ -139,7 +124,7 @@ class Backend:
                 tokens.record(count, dimensions | {names.TOKEN_TYPE: kind})
 
 
-def _dimensions(call: Call, exchange: "Exchange") -> names.Attributes:
+def _dimensions(call: Call, exchange: Outgoing) -> names.Attributes:
     route = exchange.route
     values = {
         names.OPERATION: "generate_content" if route.form is GEMINI else "chat",

@@ -76,6 +76,8 @@ class Context:
         """Takes the messages of the next request, and returns those that were not in the last."""
         if not self.begins(messages):
             return self._realign(messages)
+        if len(messages) == len(self._raws):
+            return []
         new = [self._read(raw) for raw in messages[len(self._raws) :]]
         self._hold(self.seen + new, self._raws + [seen.raw for seen in new], [], new)
         return new

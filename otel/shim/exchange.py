@@ -2,10 +2,7 @@
 
 import gc
 import time
-from typing import TYPE_CHECKING, Any, Literal
-
-from opentelemetry import context as trace_context
-from opentelemetry import trace
+from typing import Any, Literal
 
 from ...conversation import chain
 from ...conversation.claims import claims_tests_pass
@@ -22,15 +19,13 @@ from ...core.sources import apportion
 from ...core.subject import Reply
 from .. import attributes as names
 from . import scope
-from .backend import describes_a_call
 from .context import USER, Context, Seen, Settings, opening_length, unanswered
 from .lines import Latest, Line, Route, Send
+from .outgoing import Outgoing
 from .rewriting import Request
+from .runtime import Shim
 from .safety import Shield
 from .tracker import anchor_of, new_id
-
-if TYPE_CHECKING:
-    from .runtime import Shim
 
 Stop = Literal["end", "tool", "length", "error", "abandoned"]
 _STOPS: dict[str, Stop] = {"tool_call": "tool", "truncated": "length"}
@@ -51,31 +46,26 @@ def note_collection(phase: str, _: object) -> None:
 gc.callbacks.append(note_collection)
 
 
-class Exchange:
+class Exchange(Outgoing):
     """`body` is what to send in the request's place, or None to send it as it is."""
 
     def __init__(
         self,
-        shim: "Shim",
+        shim: Shim,
         route: Route,
         params: Json,
         messages: list[Any],
         send: Send | None,
         sent: bool = False,
     ) -> None:
-        self.shim, self.route, self.started = shim, route, time.time()
-        self.parent = trace_context.get_current()
-        self.other_span: trace.Span | None = None  # of another instrumentation, for this same call
-        self.traced_by_sdk = False
-        self.note_current_span()
-        self.first_chunk: float | None = None
-        self.error: str | None = None
+        super().__init__(route, shim.labels)
+        self.shim, self.started = shim, time.time()
         self.body: Json | None = None
         self._send, self._scope, self._done = send, scope.current.get(), False
         self._assembler: Assembler | None = None
         with shim.tracker.lock:
             self._follow(params, messages)
-        self.sent_params, self._sent_seen = self._settings.params, self._seen
+        self.sent_params, self.sent_seen = self._settings.params, self._seen
         if not sent and (shim.middleware or not self._line.rewriter.idle):
             with _rewriting:
                 self._rewrite()
@@ -150,15 +140,7 @@ class Exchange:
                 line.sent = line.sent or Context(form, shim.labels)
                 line.sent.update(sent.messages)
                 self._sizes = line.sent.sizes(Settings(form, sent.params))
-                self.body, self.sent_params, self._sent_seen = sent.body(), sent.params, line.sent.seen
-
-    def note_current_span(self) -> None:
-        if self.other_span is None and describes_a_call(span := trace.get_current_span()):
-            self.other_span = span
-
-    def sent(self) -> Conversation:
-        messages = [seen.message for seen in self._sent_seen]
-        return Conversation(self.route.form, messages, self.sent_params, labels=self.shim.labels)
+                self.body, self.sent_params, self.sent_seen = sent.body(), sent.params, line.sent.seen
 
     @property
     def assembler(self) -> Assembler:

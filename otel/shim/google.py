@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from ...conversation.data import Json, array, obj, string, without
@@ -13,16 +13,14 @@ from . import sending
 from .exchange import Exchange
 from .lines import Route
 from .patching import Method, Patches
+from .runtime import Shim
 from .safety import Shield
-
-if TYPE_CHECKING:
-    from .runtime import Shim
 
 _PATH = re.compile(r"(.*/)?([^/:]+)(:(?:streamG|g)enerateContent.*)")
 _beginning, _reading = Shield("reading a request"), Shield("reading a response")
 
 
-def install(shim: "Shim", patches: Patches) -> None:
+def install(shim: Shim, patches: Patches) -> None:
     wrappers = {
         "BaseApiClient.request": _request,
         "BaseApiClient.request_streamed": _request_streamed,
@@ -39,7 +37,7 @@ class _Call:
 
     def __init__(
         self,
-        shim: "Shim",
+        shim: Shim,
         client: Any,
         http_method: str,
         path: str,
@@ -52,7 +50,7 @@ class _Call:
             if (match := _PATH.fullmatch(path)) and shim.watching():
                 self._begin(shim, match[1] or "", match[2], match[3])
 
-    def _begin(self, shim: "Shim", folder: str, model: str, action: str) -> None:
+    def _begin(self, shim: Shim, folder: str, model: str, action: str) -> None:
         client, method, _, request, options = self.arguments
         params = without(request, GEMINI.key, "_url", "_query") | {"model": model}
         address = urlsplit(client._http_options.base_url or "")
@@ -85,7 +83,7 @@ class _Call:
         self.end()  # of a stream that was never read
 
 
-def _request(shim: "Shim", original: Method) -> Method:
+def _request(shim: Shim, original: Method) -> Method:
     def request(*args: Any, **kwargs: Any) -> Any:
         call = _Call(shim, *args, **kwargs)
         try:
@@ -97,7 +95,7 @@ def _request(shim: "Shim", original: Method) -> Method:
     return request
 
 
-def _async_request(shim: "Shim", original: Method) -> Method:
+def _async_request(shim: Shim, original: Method) -> Method:
     async def request(*args: Any, **kwargs: Any) -> Any:
         call = _Call(shim, *args, **kwargs)
         try:
@@ -109,7 +107,7 @@ def _async_request(shim: "Shim", original: Method) -> Method:
     return request
 
 
-def _request_streamed(shim: "Shim", original: Method) -> Method:
+def _request_streamed(shim: Shim, original: Method) -> Method:
     def request(*args: Any, **kwargs: Any) -> Iterator[Any]:
         call = _Call(shim, *args, **kwargs)
         try:
@@ -122,7 +120,7 @@ def _request_streamed(shim: "Shim", original: Method) -> Method:
     return request
 
 
-def _async_request_streamed(shim: "Shim", original: Method) -> Method:
+def _async_request_streamed(shim: Shim, original: Method) -> Method:
     async def follow(call: _Call, chunks: Any) -> AsyncIterator[Any]:
         try:
             async for chunk in chunks:

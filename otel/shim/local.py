@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...conversation import asking
 from ...conversation.data import obj, to_json
@@ -29,16 +28,14 @@ from ...core.text import digest, one_line
 from ...core.userfiles import read_text
 from .lines import Latest, Line
 from .rewriting import Order
+from .runtime import Shim
 from .tracker import new_id
-
-if TYPE_CHECKING:
-    from .runtime import Shim
 
 DEFAULT_TIMEOUT = 3600.0
 _BRIEF_TAKEN = "I have read the brief and will continue from it."
 
 
-def local_subject(shim: "Shim", session: str) -> "LocalSubject | None":
+def local_subject(shim: Shim, session: str) -> "LocalSubject | None":
     with shim.tracker.lock:
         line = shim.tracker.main_line(session)
         conversation = line.conversation(shim.labels) if line else None
@@ -50,7 +47,7 @@ def local_subject(shim: "Shim", session: str) -> "LocalSubject | None":
 
 
 class LocalSubject(Subject):
-    def __init__(self, shim: "Shim", line: Line, latest: Latest, conversation: Conversation) -> None:
+    def __init__(self, shim: Shim, line: Line, latest: Latest, conversation: Conversation) -> None:
         self.conversation = conversation
         self._shim, self._line, self._latest, self._session = shim, line, latest, line.session
         self._revision = line.revision

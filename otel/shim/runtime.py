@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanContext
@@ -13,22 +12,18 @@ from ...conversation.forms.base import Form
 from ...conversation.replies import Answer
 from ...core.records import Call, Event, Prompt
 from .. import attributes as names
-from . import google, scope, stainless
+from . import scope
 from .backend import Backend
 from .context import Settings
-from .exchange import Exchange
 from .lines import Line
 from .monitor_link import Item, MonitorLink, shape_of
 from .options import Options
 from .outbox import Outbox
-from .patching import Patches
+from .outgoing import Outgoing
 from .providers import Providers
 from .rewriting import Request
 from .safety import Shield
 from .tracker import Tracker
-
-if TYPE_CHECKING:
-    from .server import Server
 
 Middleware = Callable[[Request], None]
 Listener = Callable[[Event], None]
@@ -49,30 +44,19 @@ class Shim:
     def __init__(self, options: Options, providers: Providers, hooks: Hooks) -> None:
         self.options, self.providers = options, providers
         self.labels, self.middleware, self._listeners = hooks.labels, hooks.middleware, hooks.listeners
-        self._backend, self._patches, self._on = Backend(providers, options), Patches(), True
+        self._backend, self._on = Backend(providers, options), True
         self._recent_ids: OrderedDict[str, None] = OrderedDict()
         self._settings: Settings | None = None
-        self._server: Server | None = None
-        self.restart()
+        self.start()
         with _exporting:
             providers.prepare()
-        stainless.install(self, self._patches)
-        google.install(self, self._patches)
 
-    def restart(self) -> None:
+    def start(self) -> None:
         """Also after a fork, which keeps no thread and may copy a held lock."""
         self.tracker, self.outbox = Tracker(self.labels), Outbox(MonitorLink(self.providers.resource))
-        if self.options.attach:
-            from .server import Server
-
-            with Shield("opening the socket for the monitor"):
-                self._server = Server(self)
 
     def stop(self, timeout: float) -> None:
         self._on = False
-        self._patches.undo()
-        if self._server:
-            self._server.close()
         self.outbox.flush(self.providers.close, timeout, stop=True)
 
     def watching(self) -> bool:
@@ -101,7 +85,7 @@ class Shim:
         self.outbox.put(Item(event, {}, ended, _identity(span)))
         self._tell(event)
 
-    def emit_call(self, call: Call, extra: names.Attributes, exchange: Exchange, answer: Answer) -> None:
+    def emit_call(self, call: Call, extra: names.Attributes, exchange: Outgoing, answer: Answer) -> None:
         span = None
         with _exporting:
             span = self._backend.write_call(call, extra, exchange, answer)

@@ -6,7 +6,6 @@ import threading
 from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,18 +13,16 @@ from ...conversation.data import to_json
 from ...core.errors import Unavailable
 from ...core.paths import runtime_dir
 from .local import LocalSubject, local_subject
+from .runtime import Shim
 from .tracker import new_id
 from .wire import MOST_BYTES, Message, Result
-
-if TYPE_CHECKING:
-    from .runtime import Shim
 
 _MOST_OPEN = 16
 _READ_SECONDS = 30
 
 
 class Server:
-    def __init__(self, shim: "Shim") -> None:
+    def __init__(self, shim: Shim) -> None:
         self._shim, self._pid = shim, os.getpid()
         self._open: OrderedDict[str, LocalSubject] = OrderedDict()
         self._lock = threading.Lock()

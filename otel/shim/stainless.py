@@ -6,7 +6,7 @@ Every way to call a model (create, parse, stream, raw responses, beta, cloud var
 from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from ...conversation.data import Json, obj
 from ...conversation.failures import NO_CACHE
@@ -16,10 +16,8 @@ from . import sending, tap
 from .exchange import Exchange
 from .lines import Route
 from .patching import Method, Patches
+from .runtime import Shim
 from .safety import Shield
-
-if TYPE_CHECKING:
-    from .runtime import Shim
 
 _FORMS: dict[str, Form] = {
     "/chat/completions": CHAT,
@@ -43,7 +41,7 @@ _calling: ContextVar[Exchange | None] = ContextVar("driftscope.calling", default
 _beginning, _receiving = Shield("reading a request"), Shield("reading a response")
 
 
-def install(shim: "Shim", patches: Patches) -> None:
+def install(shim: Shim, patches: Patches) -> None:
     wrappers = {
         "SyncAPIClient.request": partial(_request, shim),
         "AsyncAPIClient.request": partial(_async_request, shim),
@@ -54,7 +52,7 @@ def install(shim: "Shim", patches: Patches) -> None:
         patches.on_import(module, dict(wrappers))
 
 
-def _request(shim: "Shim", original: Method) -> Method:
+def _request(shim: Shim, original: Method) -> Method:
     def request(client: Any, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
         exchange = _begin(shim, client, options, _send)
         token = _calling.set(exchange)
@@ -69,7 +67,7 @@ def _request(shim: "Shim", original: Method) -> Method:
     return request
 
 
-def _async_request(shim: "Shim", original: Method) -> Method:
+def _async_request(shim: Shim, original: Method) -> Method:
     async def request(client: Any, cast_to: Any, options: Any, *args: Any, **kwargs: Any) -> Any:
         exchange = _begin(shim, client, options, partial(_send_async, sending.running_loop()))
         token = _calling.set(exchange)
@@ -94,7 +92,7 @@ def _process_response(original: Method) -> Method:
     return process
 
 
-def _begin(shim: "Shim", client: Any, options: Any, send: Method) -> Exchange | None:
+def _begin(shim: Shim, client: Any, options: Any, send: Method) -> Exchange | None:
     with _beginning:
         form = _FORMS.get(options.url)
         if form is None or options.method.lower() != "post" or not shim.watching():

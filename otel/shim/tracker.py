@@ -126,17 +126,27 @@ def _repeated_or_extended(lines: list[Line], messages: list[Any]) -> Line | None
     """For a retry, or an app that keeps a reply in other words than it came in."""
     for line in reversed(lines):
         held = line.context.seen
-        if line.in_flight or not line.context.begins(messages):
-            continue
-        replied = any(seen.role == "assistant" for seen in held[-3:])
-        if len(messages) > len(held) or line.latest is None or line.scope[0] or (replied and line.steps > 1):
+        # The same request from scratch is another user's. Only a failed or ongoing one is being repeated.
+        fits = (
+            len(messages) > len(held)
+            or line.latest is None
+            or line.scope[0]
+            or min(line.steps, len(held)) > 1
+        )
+        if fits and not line.in_flight and line.context.begins(messages):
             return line
     return None
 
 
+def _parts(form: Form, raw: Any) -> list[Part]:
+    """Most messages are plain text, and need no copy to be read."""
+    simple = raw.__class__ is dict and raw.get("content").__class__ is str and "tool_calls" not in raw
+    return form.parts(raw if simple else obj(plain(raw)))
+
+
 def _first_gist(form: Form, messages: list[Any]) -> int:
     for raw in messages:
-        parts = form.parts(obj(plain(raw)))
+        parts = _parts(form, raw)
         if parts and parts[0].role != "system":
             return gist_of(parts)
     return 0
@@ -146,7 +156,7 @@ def _last_exchange(form: Form, messages: list[Any]) -> tuple[list[Part], list[Pa
     """The last reply among the messages, and the message before it."""
     reply: list[Part] = []
     for raw in reversed(messages) if len(messages) > 1 else ():
-        parts = form.parts(obj(plain(raw)))
+        parts = _parts(form, raw)
         if parts and parts[0].role == "assistant":
             reply = parts + reply
         elif reply and parts:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from msgspec.structs import replace
 
@@ -48,3 +50,12 @@ def test_paths_and_programs_are_left_out_by_default():
 def test_an_absurd_count_is_refused(value):
     with pytest.raises(ValueError, match="not a count"):
         attributes.events_of(attributes.call_attributes(CALL) | {attributes.INPUT_TOKENS: value}, 5, 5)
+
+
+def test_every_name_of_ours_is_in_the_manual():
+    rows = (Path(__file__).parents[2] / "docs" / "shim.md").read_text().splitlines()
+    names = [value for value in vars(attributes).values() if isinstance(value, str)]
+    for name in (*names, *attributes.DEPTH, *attributes.CONTEXT):
+        if name.startswith("driftscope.") and not name.startswith("driftscope.otel"):
+            group, _, last = name.rpartition(".")
+            assert any(row.startswith(f"| `{group}.") and f".{last}`" in row for row in rows), name
