@@ -20,6 +20,7 @@ Interval = tuple[float, float]
 # Starts the id of an event that cannot be matched with its twin in a transcript, such as a CLI's own
 # log record. A session counts these only while it has no other event of the type.
 PROVISIONAL = "~"
+SIMULATED_PREFIX = "simulated-"  # starts the id of a session that no model produced
 
 
 class Depth(Struct, frozen=True, array_like=True, gc=False):

@@ -11,7 +11,6 @@ from ..core.store import Store
 # drift and steady come from probes alone. quiet: enough data, and no passive signal.
 State = Literal["drift", "suspect", "steady", "quiet", "too_few", "unreported"]
 Marker = Literal["", "compaction", "change", "mitigation"]
-SIMULATED_PREFIX = "simulated-"  # of a session's id
 SEVERITY_RANK: dict[Severity, int] = {"info": 0, "suspect": 1, "warning": 2, "critical": 3}
 
 

@@ -7,16 +7,18 @@ import msgspec
 
 from ..audit.discipline.state import Discipline, discipline
 from ..core.findings import current_probe, session_findings
-from ..core.records import Finding, Visibility
+from ..core.records import SIMULATED_PREFIX, Finding, Visibility
 from ..core.session import Session
 from ..core.session_cache import SessionCache
 from ..core.store import Store
 from ..core.trend import FEWEST_CALLS, counted_calls
 from .jobs import Job, JobContext
-from .rows import SEVERITY_RANK, SIMULATED_PREFIX, Row, State
+from .rows import SEVERITY_RANK, Row, State
 from .sparkline import passive_spark, probe_spark
 
 _RECENT_CALLS = 20
+_SLICE_SECONDS = 0.2
+_STALE_A_QUERY = 2000
 
 
 def summarise(session: Session, ledger: Discipline | None = None) -> Row:
@@ -91,7 +93,7 @@ def refresh_rows(store: Store, seconds: float, cache: SessionCache | None = None
     """Summarises changed sessions, most recent first, for about this long. True if none is left."""
     deadline = time.monotonic() + seconds
     stale = store.database.query(
-        "SELECT id, changes FROM sessions WHERE changes > 0 ORDER BY updated DESC LIMIT 2000"
+        "SELECT id, changes FROM sessions WHERE changes > 0 ORDER BY updated DESC LIMIT ?", (_STALE_A_QUERY,)
     )
     load = (cache or SessionCache(store, most_events=0)).session
     done: list[tuple[bytes, int, str]] = []
@@ -109,7 +111,7 @@ def refresh_rows(store: Store, seconds: float, cache: SessionCache | None = None
                 "WHERE id = ?",
                 done,
             )
-    return not stale
+    return len(done) == len(stale) < _STALE_A_QUERY
 
 
 class SummaryJob(Job):
@@ -118,10 +120,12 @@ class SummaryJob(Job):
     def __init__(self, context: JobContext) -> None:
         super().__init__(context)
         self._cache = SessionCache(self.store)
+        self._behind = False
 
     def tick(self) -> None:
-        refresh_rows(self.store, 0.2, self._cache)
+        self._behind = not refresh_rows(self.store, _SLICE_SECONDS, self._cache)
 
     def wait(self) -> None:
-        self.context.lines_read.wait(self.interval)
+        # Under a flood of spans, storing them comes first.
+        self.context.lines_read.wait(4 * _SLICE_SECONDS if self._behind else self.interval)
         self.context.lines_read.clear()

@@ -5,11 +5,21 @@ import random
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...core.records import Call, Command, Compaction, Depth, Event, Prompt, SessionInfo, ToolUse, Visibility
+from ...core.records import (
+    SIMULATED_PREFIX,
+    Call,
+    Command,
+    Compaction,
+    Depth,
+    Event,
+    Prompt,
+    SessionInfo,
+    ToolUse,
+    Visibility,
+)
 from ...core.sources import SLOT, SOURCES, Source, apportion
 from ...core.subject import Block, BlockKind, Role
 from ...core.text import estimate_tokens
-from ..rows import SIMULATED_PREFIX
 
 _FIXED_TOKENS = 14_000
 _RULE = "Never change the public API, and run the tests after every edit."
