@@ -56,9 +56,8 @@ def main(path, runs):
     print(f"{'planted cause':<32}{'found':>8}{'innocent named':>16}{'median calls':>14}{'most':>6}")
     for name, case in CASES.items():
         right, wrong, calls = zip(*(trial(rng, models, *case) for _ in range(runs)), strict=True)
-        print(
-            f"{name:<32}{sum(right) / runs:>8.1%}{sum(wrong) / runs:>16.1%}{median(calls):>14.0f}{max(calls):>6}"
-        )
+        rates = f"{sum(right) / runs:>8.1%}{sum(wrong) / runs:>16.1%}"
+        print(f"{name:<32}{rates}{median(calls):>14.0f}{max(calls):>6}", flush=True)
     print(f"{time.process_time():.0f} CPU seconds")
 
 

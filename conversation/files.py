@@ -22,7 +22,9 @@ _HEAD_BYTES = 2**20
 _LISTS = ("messages", "input", "contents")
 _HINT = re.compile(r"""["'](?:role|messages|contents)["']\s*:|"input"\s*:\s*["\[]""", re.IGNORECASE)
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[\]{}]')
-_SPACE = re.compile(r"[\s\ufeff]*")
+# What may stand between values: a comma, a Markdown fence, a comment, or a title as the first line.
+_SPACE = re.compile(r'(?:\A[^\s\[{"][^\n{]*\n|[\s\ufeff,]+|(?:```|//|#)[^\n]*)*+')
+_TRAILING_COMMA = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|,(?=\s*+[\]}])')
 _KEYS = (*_LISTS, "model", "system", "tools", "role", "content", "parts", "tool_calls", "tool_call_id")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function", "model")
 _ROLE_ALIASES = {"human": "user", "ai": "assistant"}
@@ -41,7 +43,10 @@ def recognise(path: Path) -> bool:
 def load(path: Path) -> Conversation:
     text = read_text(path, MAX_BYTES)
     _check_depth(text, path)
-    values = list(_values(text, path))
+    try:
+        values = list(_values(text, path))
+    except InputError:
+        values = list(_values(text := _TRAILING_COMMA.sub(lambda match: match[1] or " ", text), path))
     if not values:
         raise InputError("the file is empty", path)
     body, listed = obj(_lower_keys(values[0][1])), isinstance(values[0][1], list)

@@ -39,6 +39,13 @@ class Ascent:
     remedies: Arm = field(default_factory=Arm)  # of a saved conversation: what to change in it
     notes: list[str] = field(default_factory=list[str])
 
+    @property
+    def recovered(self) -> bool:
+        """Steady, or a remedy gained and the drop that may be left is neither confirmed nor large."""
+        gained = any(step.event and step.event.outcome == "applied" for step in self.steps)
+        small = self.after.verdict != "drift" and (self.after.ratio or 0) > 1 - thresholds().drift
+        return self.after.verdict == "steady" or (gained and small)
+
 
 @dataclass(frozen=True)
 class Means:
@@ -79,7 +86,7 @@ class _Climb:
             self.ascent.notes += self.found.notes
             return self.ascent
         for tier in (self._rules, self._compaction, self._handoff, self._routing):
-            if self.ascent.after.verdict == "steady" or self.lab.runner.stopped:
+            if self.ascent.recovered or self.lab.runner.stopped:
                 break
             tier()
         self.ascent.notes += self.lab.runner.notes()

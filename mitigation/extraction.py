@@ -68,10 +68,7 @@ def citation(block: Block, call: Block | None) -> str:
     arguments = as_object(call.text) if call else {}
     places = [str(arguments[name]) for name in _LOCATORS if name in arguments]
     places += _ATTRIBUTE.findall(block.text[:500].partition(">")[0])
-    opening = one_line(re.sub(r"<[^<>]{0,500}>", " ", block.text[:1000]), 80)
-    return f'{stub(block, "document")} {one_line(", ".join(places), 160)} begins "{opening}"'.replace(
-        "  ", " "
-    )
+    return f"{stub(block, 'document')} {one_line(', '.join(places), 160)}".rstrip()
 
 
 def shortened_call(block: Block) -> str:

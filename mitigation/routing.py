@@ -79,7 +79,7 @@ def summary(horizon: Horizon) -> str:
 
 def destination(routes: Iterable[Route], model: str | None, domain: str, tokens: int) -> Route | None:
     """A call that is flagged hard without a domain is routed only if all of its model's routes agree."""
-    fitting = [route for route in routes if route.model == model and domain in ("", route.domain)]
+    fitting = [r for r in routes if r.model == model and domain.casefold() in ("", r.domain.casefold())]
     if len({route.to for route in fitting}) != 1:
         return None
     return next((route for route in fitting if tokens > route.above_tokens), None)

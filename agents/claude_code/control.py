@@ -16,7 +16,9 @@ _MODE_WORDS = {
     "bypassPermissions": "bypass permissions on",
 }
 _RULE = "───"
-_PASTED = re.compile(r"❯ /compact \[Pasted text #\d+[^]]*\]")
+# Claude Code marks a long paste as material, so a few plain words say that it is meant.
+_LEAD = "Follow these instructions:"
+_PASTED = re.compile(rf"❯ /compact {_LEAD} \[Pasted text #\d+[^]]*\]")
 
 
 class ClaudeControls(PaneControls):
@@ -47,15 +49,13 @@ class ClaudeControls(PaneControls):
         return _in_box(screen) and screen.x == 2 and (not typed or hinted)
 
     def holds_command(self, screen: Screen) -> bool:
-        typed = re.sub(r" +<optional [^<>]*>$", "", screen.line())
-        return _in_box(screen) and typed == f"❯ {self.command}" and screen.x == len(typed) + 1
+        return _in_box(screen) and screen.line() == f"❯ {self.command} {_LEAD}"
 
     def compact(self, instructions: str) -> None:
         pane = self.ready_pane()
-        pane.type(f"{self.command} ", self.holds_command)
-        if instructions.strip():
-            # From four lines on, a paste shows as one label, so the whole prompt can be checked.
-            pane.type(f"{instructions}\n\n\n", lambda s: _in_box(s) and bool(_PASTED.fullmatch(s.line())))
+        pane.type(f"{self.command} {_LEAD} ", self.holds_command)
+        # From four lines on, a paste shows as one label, so the whole prompt can be checked.
+        pane.type(f"{instructions}\n\n\n", lambda s: _in_box(s) and bool(_PASTED.fullmatch(s.line())))
         if reason := self.busy():
             raise Unavailable(f"{reason}, so Enter was not pressed; clear its prompt")
         pane.enter()

@@ -1,5 +1,6 @@
 """The rows of a Claude Code transcript that make up its context, and edited copies of them."""
 
+import re
 import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -18,6 +19,7 @@ _OPENING = frozenset(
 )
 _DOCUMENTS = ("file", "directory", "pdf_reference", "mcp_resource")
 _NOT_TYPED = ("<command-", "<local-command-", "<bash-", "<system-reminder>", "[Request interrupted")
+_PASTE_MARK = re.compile(r'<pasted_content id="\w+">\n?|\n?</pasted_content id="\w+">')
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _COMMON = ("isSidechain", "userType", "entrypoint", "cwd", "sessionId", "version", "gitBranch")
 
@@ -59,7 +61,8 @@ class ClaudeSnapshot(Snapshot):
         elif _records_prompt(row):
             self._prompt_row, self.fixed_prompt = row, to_json(row["attachment"])
         else:
-            self.typed += [p.text for p in _parts(row, set()) if p.source is Source.USER and p.kind == "text"]
+            said = (p.text for p in _parts(row, set()) if p.source is Source.USER and p.kind == "text")
+            self.typed += [_PASTE_MARK.sub("", text).strip() for text in said]
 
     def _keep(self, position: int, row: Json) -> None:
         if row.get("subtype") == "compact_boundary":

@@ -59,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
         print_json(measured | {"tiers": [*map(_fields, ascent.steps)], "notes": ascent.notes, "spent": spent})
     else:
         _print_text(ascent, str(spent))
-    return {"steady": Exit.OK, "drift": Exit.PROBLEM}.get(ascent.after.verdict, Exit.INCONCLUSIVE)
+    if ascent.recovered:
+        return Exit.OK
+    return Exit.PROBLEM if ascent.after.verdict == "drift" else Exit.INCONCLUSIVE
 
 
 def _write(subject: Subject, ascent: "Ascent", output: Path) -> None:

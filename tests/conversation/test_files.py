@@ -19,6 +19,8 @@ LINES = "\n".join(json.dumps(message, ensure_ascii=False) for message in MESSAGE
         LINES.encode(),
         LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         LINES.encode("utf-16"),
+        f"My chat\n```json\n// saved today\n{LINES}\n```\n".encode(),
+        json.dumps(MESSAGES).replace("}]", "},]").encode(),
         LINES.encode("cp1252"),
         LINES.replace('"role"', '"Role"').replace("user", "Human").encode(),
         json.dumps(MESSAGES, indent=2).encode(),

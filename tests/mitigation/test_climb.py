@@ -8,6 +8,8 @@ import pytest
 from driftscope.core.records import Measurement
 from driftscope.core.store import Store
 from driftscope.mitigation import routing
+from driftscope.mitigation.climb import Ascent, Step
+from driftscope.mitigation.log import event
 from driftscope.probes import horizon
 from tests.mitigation.planted import CHEAP, CULPRIT, messages, saved, thinker
 from tests.rig.model import ScriptedModel
@@ -112,3 +114,28 @@ def test_nothing_is_spent_unasked_or_read_only(cli, home):
         for flags in ((), ("--read-only", "--yes")):
             assert cli("mitigate", saved(home), "--endpoint", model.openai_url, *flags)[0] == 2
     assert not model.requests
+
+
+def test_a_diagnosed_culprit_is_what_compaction_removes(mitigate, cli, home):
+    with ScriptedModel(thinker()) as model:
+        assert (
+            cli(
+                "diagnose",
+                saved(home, messages("reply")),
+                "--endpoint",
+                model.openai_url,
+                "--model",
+                "other",
+                "--yes",
+            )[0]
+            == 1
+        )
+    code, _, outcomes = mitigate(thinker(), "--model", "other", culprit_in="reply")
+    assert (code, outcomes) == (0, ["no_gain", "applied"])
+
+
+@pytest.mark.parametrize(("ratio", "recovered"), [(0.97, True), (0.7, False)])
+def test_a_gain_that_leaves_only_a_small_doubt_ends_the_climb(ratio, recovered):
+    left = Measurement(verdict="inconclusive", ratio=ratio)
+    assert Ascent(left, left, [Step(3, event("s", 3, "applied"), "")]).recovered is recovered
+    assert not Ascent(left, left).recovered

@@ -67,7 +67,7 @@ def test_each_source_gets_its_own_treatment():
     for kept in ("ValueError: bad row", "max_rows=512", "3 passed", "https://example.com/spec", '"a.py"'):
         assert kept in text
     assert text.count("The new report.") == 300
-    assert "The old report" not in text and text.count("x = 1") < 50 and text.count("spec says") < 6
+    assert "The old report" not in text and text.count("x = 1") < 50 and "spec says" not in text
 
 
 def test_what_the_model_has_not_read_stays():

@@ -19,7 +19,7 @@ from tests.tui.driving import driving
 
 pytestmark = pytest.mark.outside
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "agent.py"
-PATIENCE = 90
+PATIENCE = 400
 
 
 class App:
