@@ -20,13 +20,19 @@ def blocks(*languages):
     return [
         pytest.param(text, id=f"{page.stem}-{number}")
         for page in PAGES
-        for number, (language, text) in enumerate(re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S))
+        for number, (language, text) in enumerate(
+            re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
+        )
         if language in languages
     ]
 
 
 def command_lines():
-    lines = [line for block in blocks("sh", "console") for line in block.values[0].replace("\\\n", " ").splitlines()]
+    lines = [
+        line
+        for block in blocks("sh", "console")
+        for line in block.values[0].replace("\\\n", " ").splitlines()
+    ]
     return sorted({found[1] for line in lines if (found := re.match(r"(?:\$ )?driftscope\b(.*)", line))})
 
 

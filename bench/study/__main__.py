@@ -14,7 +14,8 @@ import sys
 import time
 from pathlib import Path
 
-from bench.study.contexts import CONTEXTS
+from bench.study import session
+from bench.study.control import write_control
 from bench.study.recorder import Recorder
 
 SETTINGS = """\
@@ -28,44 +29,74 @@ concurrency = 8
 max_tokens = 2000
 timeout = 7200
 """
+PROBES = Path(__file__).with_name("short.toml")
 DOMAINS = ("math", "code", "logic", "data", "medical", "legal")
-# The plan, fixed before any result was seen. Each step is a command, its context and more arguments.
+# The plan, fixed before any result was seen. Each step is a command, the file it takes, and more arguments.
 PLAN = {
-    "baseline": ("baseline", "small"),
-    "probe-small": ("probe", "small", "--max-samples", "14"),
-    "probe-large": ("probe", "large", "--max-samples", "14"),
-    "control": ("probe", "empty", "--max-samples", "14"),
-    "with-thinking": ("probe", "small-with-thinking", "--max-samples", "7"),
-    "as-one-message": ("probe", "small-as-one-message", "--max-samples", "7"),
-    "diagnose": ("diagnose", "small", "--max-calls", "60"),
-    "mitigate": ("mitigate", "small", "--max-calls", "60"),
-    **{f"try-{name}": ("baseline", "small", "--domain", name, "--max-calls", "1") for name in DOMAINS},
+    **{f"try-{d}": ("baseline", "opening.json", "--domain", d, "--max-calls", "1") for d in DOMAINS},
+    "baseline": ("baseline", "opening.json"),
+    "small": ("probe", "small.json", "--max-samples", "14"),
+    "large": ("probe", "large.json", "--max-samples", "14"),
+    "diagnose": ("diagnose", "large.json", "--max-calls", "60"),
+    "with-thinking": ("probe", "with-thinking.json", "--max-samples", "7"),
+    "one-message": ("probe", "one-message.json", "--max-samples", "7"),
+    "mitigate": ("mitigate", "small.json", "--max-calls", "44"),
+    "compacted": ("probe", "compacted.json", "--max-samples", "7"),
+    "handed-off": ("probe", "handed-off.json", "--max-samples", "7"),
+    "control": ("verdict", "control.csv"),
 }
 
 
-def run_step(name, folder, recorder, model):
-    command, context, *more = PLAN[name]
-    conversation = folder / f"{context}.json"
-    if not conversation.exists():
-        conversation.write_text(json.dumps({"messages": CONTEXTS[context]}, indent=1) + "\n")
-    if "--domain" not in more:
-        more += ["--probes", Path(shutil.copy(Path(__file__).with_name("short.toml"), folder)).name]
-    arguments = [command, conversation.name, *more, "--model", model, "--yes", "--json"]
-    recorder.step, start = name, time.monotonic()
-    done = subprocess.run(
-        [sys.executable, "-m", "driftscope.cli", *arguments, "--endpoint", recorder.url],
-        cwd=folder,
-        env=os.environ | {"DRIFTSCOPE_HOME": str(folder / "home")},
-        stdout=subprocess.PIPE,
-    )
-    if not done.stdout:
-        raise SystemExit(f"step {name} failed with exit code {done.returncode}; run again to resume")
-    result = {
-        "command": arguments,
-        "seconds": round(time.monotonic() - start),
-        "output": json.loads(done.stdout),
-    }
-    (folder / f"{name}.result.json").write_text(json.dumps(result, indent=1) + "\n")
+class Study:
+    def __init__(self, folder, recorder, model):
+        self.folder, self.recorder, self.model = folder, recorder, model
+
+    def run_step(self, name):
+        arguments, endpoint = [*PLAN[name], "--json"], []
+        self.prepare(self.folder / arguments[1])
+        if arguments[0] != "verdict":
+            endpoint = ["--endpoint", self.recorder.url, "--model", self.model, "--yes"]
+            if "--domain" not in arguments:
+                arguments += ["--probes", Path(shutil.copy(PROBES, self.folder)).name]
+        self.recorder.step, start = name, time.monotonic()
+        output = json.loads(self.driftscope(*arguments, *endpoint))
+        result = {"command": arguments, "seconds": round(time.monotonic() - start), "output": output}
+        (self.folder / f"{name}.result.json").write_text(json.dumps(result, indent=1) + "\n")
+
+    def prepare(self, file):
+        if file.stem == "control":
+            write_control(file, self.recorder.replies(), PROBES)
+        elif file.exists():
+            return
+        elif file.stem == "compacted":
+            self.prepare(self.folder / "large.json")
+            self.driftscope("compact", "large.json", "-o", file.name, "--json")
+        else:
+            file.write_text(json.dumps({"messages": self.messages(file.stem)}, indent=1) + "\n")
+
+    def messages(self, context):
+        if context == "opening":
+            return session.opening()
+        if context == "handed-off":
+            self.prepare(self.folder / "large.json")
+            self.driftscope("handoff", "large.json", "-o", "brief.md", "--json")
+            return session.dialogue(self.converse("fresh", [(self.folder / "brief.md").read_text()]))
+        return session.contexts(self.converse("session", session.prompts()))[context]
+
+    def converse(self, name, prompts):
+        self.recorder.step = name
+        return session.converse(self.folder / f"{name}.turns.json", prompts, self.recorder.url, self.model)
+
+    def driftscope(self, *arguments):
+        done = subprocess.run(
+            [sys.executable, "-m", "driftscope.cli", *arguments],
+            cwd=self.folder,
+            env=os.environ | {"DRIFTSCOPE_HOME": str(self.folder / "home")},
+            stdout=subprocess.PIPE,
+        )
+        if not done.stdout:
+            raise SystemExit(f"{arguments[0]} failed with exit code {done.returncode}; run again to resume")
+        return done.stdout
 
 
 def main():
@@ -76,15 +107,18 @@ def main():
     parser.add_argument("--model", required=True)
     parser.add_argument("--port", type=int, default=18089, help="of the relay; baselines are cached by it")
     args = parser.parse_intermixed_args()
+    if unknown := set(args.steps) - set(PLAN):
+        parser.error(f"no step {', '.join(sorted(unknown))}")
     folder = args.folder.absolute()
     (folder / "home").mkdir(parents=True, exist_ok=True)
     if not (folder / "home" / "config.toml").exists():
         (folder / "home" / "config.toml").write_text(SETTINGS)
     with Recorder(args.port, args.endpoint, folder / "replies.jsonl") as recorder:
+        study = Study(folder, recorder, args.model)
         for name in args.steps or PLAN:
             if not (folder / f"{name}.result.json").exists():
                 print(f"== {name}", file=sys.stderr)
-                run_step(name, folder, recorder, args.model)
+                study.run_step(name)
         recorder.shutdown()
 
 

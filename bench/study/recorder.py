@@ -15,22 +15,18 @@ class Recorder(ThreadingHTTPServer):
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    def replies(self):
+        return [json.loads(line) for line in self.file.read_text().splitlines()]
+
     def keep(self, request, response):
-        choice = response["choices"][0]
-        record = {
-            "step": self.step,
-            "earlier_messages": len(request["messages"]) - 1,
-            "question": request["messages"][-1]["content"],
-            "reasoning": choice["message"].get("reasoning_content")
-            or choice["message"].get("reasoning")
-            or "",
-            "text": choice["message"].get("content") or "",
-            "finish": choice["finish_reason"],
-            "input_tokens": response["usage"]["prompt_tokens"],
-            "output_tokens": response["usage"]["completion_tokens"],
-        }
+        record = {"step": self.step, "messages": request["messages"], "response": essentials(response)}
         with self._lock, self.file.open("a") as file:
             file.write(json.dumps(record) + "\n")
+
+
+def essentials(response):
+    usage = {name: count for name, count in response["usage"].items() if name != "prompt_tokens_details"}
+    return {"model": response["model"], "choices": response["choices"], "usage": usage}
 
 
 class _Relay(BaseHTTPRequestHandler):
