@@ -168,7 +168,12 @@ class Exchange(Outgoing):
             body, self.error = self._assembler.body(), self.error or self._assembler.error
         answer = read_answer(self.route.form.name, body or {})
         whole = bool(body) and (self._assembler is None or self._assembler.ended or bool(answer.finish))
-        self.finish(answer, reply_of(answer), ended, whole)
+        # llama.cpp and its like just leave the field out when a model stops thinking.
+        answer.shows_thinking |= whole and answer.model == self._line.thinker
+        reply = reply_of(answer)
+        if reply.visibility == "full":
+            self._line.thinker = answer.model
+        self.finish(answer, reply, ended, whole)
 
     def finish(self, answer: Answer, reply: Reply, ended: float, whole: bool = True) -> None:
         if answer.finish in ("failed", "error"):

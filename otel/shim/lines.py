@@ -53,6 +53,7 @@ class Line:
     awaited: list[tuple[Part, float]] = field(
         default_factory=list[tuple[Part, float]]
     )  # tool calls, with times
+    thinker: str | None = None  # the model that has shown its whole reasoning here
     steps: int = 0
     revision: int = 0  # how often its context has been replaced
     in_flight: int = 0

@@ -217,3 +217,16 @@ def test_a_call_from_another_client_can_be_recorded(backend):
     )
     assert second.reasoning_tokens == 40
     assert "by hand" in otel.subject(backend.session.id).why_not("ask")
+
+
+def test_a_model_that_stops_thinking_counts_zero_only_once_it_has_shown_its_thinking(backend, model):
+    model.flavour = "uncounted"
+    thought = "Let me think about this for a while. " * 10
+    model.behaviour = in_turn(Reply("One."), Reply("Two.", thought), Reply("Three."), Reply("4.", model="b"))
+    app = Chat(model)
+    for prompt in "abcd":
+        app.say(prompt)
+    before, thinking, after, other_model = backend.session.calls
+    assert (before.reasoning_tokens, other_model.reasoning_tokens) == (None, None)
+    assert thinking.reasoning_tokens > 50
+    assert (after.reasoning_tokens, after.basis) == (0, "estimated")
