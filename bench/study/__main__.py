@@ -17,6 +17,7 @@ from pathlib import Path
 from bench.study import session
 from bench.study.control import write_control
 from bench.study.recorder import Recorder
+from driftscope.monitor.demo.recording import PROBES
 
 SETTINGS = """\
 [probes]
@@ -29,7 +30,6 @@ concurrency = 8
 max_tokens = 2000
 timeout = 7200
 """
-PROBES = Path(__file__).with_name("short.toml")
 DOMAINS = ("math", "code", "logic", "data", "medical", "legal")
 # The plan, fixed before any result was seen. Each step is a command, the file it takes, and more arguments.
 PLAN = {

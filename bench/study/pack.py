@@ -1,0 +1,46 @@
+"""Copies a finished study into the repository: its replies for the demo, and each step's result.
+
+python -m bench.study.pack FOLDER
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from driftscope.conversation.model import Conversation
+from driftscope.monitor.demo.recording import RECORDING
+from driftscope.probes.floor import SHORT_ARM
+
+RESULTS = Path(__file__).with_name("results.json")
+
+
+def context_names(folder):
+    known = {"clean": [], "short": Conversation.of([]).apply(SHORT_ARM.view).messages}
+    for name in ("small", "large", "with-thinking", "one-message", "compacted", "handed-off"):
+        known[name] = json.loads((folder / f"{name}.json").read_text())["messages"]
+    return {json.dumps(messages): name for name, messages in known.items()}
+
+
+def take(record, names):
+    *before, question = record["messages"]
+    rules = bool(before) and before[0]["role"] == "system"
+    context = names.get(json.dumps(before[rules:]), "other") + "+rules" * rules
+    return {
+        "step": record["step"],
+        "context": "earlier turns" if record["step"] in ("session", "fresh") else context,
+        "question": question["content"],
+        "response": record["response"],
+    }
+
+
+def main():
+    folder = Path(sys.argv[1])
+    names, lines = context_names(folder), (folder / "replies.jsonl").read_text().splitlines()
+    RECORDING.write_text("".join(json.dumps(take(json.loads(line), names)) + "\n" for line in lines))
+    files = sorted(folder.glob("*.result.json"), key=lambda file: file.stat().st_mtime)
+    results = (f'"{file.name.split(".")[0]}": {json.dumps(json.loads(file.read_text()))}' for file in files)
+    RESULTS.write_text("{\n" + ",\n".join(results) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""The recorded session as a Subject. It answers only what the real model was asked."""
+
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...conversation.history import events_of
+from ...conversation.model import Conversation
+from ...core import depth
+from ...core.errors import Unavailable
+from ...core.records import Call, Compaction, Event, SessionInfo
+from ...core.sources import apportion
+from ...core.store import Store
+from ...core.subject import (
+    CLEAN,
+    WHOLE,
+    Block,
+    Capability,
+    Profile,
+    Question,
+    QuotaExhausted,
+    Reply,
+    Subject,
+    View,
+)
+from ...probes.floor import SHORT_ARM
+from .recording import Deck, Take
+
+SESSION, SUCCESSOR = "recorded-smollm3", "recorded-smollm3-fresh"
+_SECONDS_A_REPLY = 0.15
+
+
+@dataclass
+class Replay:
+    """A session of the recording, and the name under which its present context was probed."""
+
+    id: str
+    turns: list[Take]
+    context: str
+
+    def __post_init__(self) -> None:
+        texts = [text for turn in self.turns for text in (turn.question, turn.reply.text)]
+        self.conversation = Conversation.of([]).followed_by(*texts)
+
+    def events(self, ended: float, seconds_a_block: float = 30) -> list[Event]:
+        """The conversation's events, with the counts and the thinking that its text lacks."""
+        replies = (turn.reply for turn in self.turns)
+        plain = [e for e in events_of(self.conversation, ended) if not isinstance(e, SessionInfo)]
+        start = ended - len(self.conversation.blocks) * seconds_a_block
+        events: list[Event] = [
+            SessionInfo(session=self.id, id=self.id, time=start, agent="recording", cwd=f"/{self.id}")
+        ]
+        for event in plain:
+            index = int(event.id.rpartition(":")[2])
+            event = replace(event, session=self.id, time=start + index * seconds_a_block)
+            events.append(_measured(event, next(replies)) if isinstance(event, Call) else event)
+        return events
+
+
+def _measured(call: Call, reply: Reply) -> Call:
+    return replace(
+        call,
+        model=reply.model,
+        input_tokens=reply.input_tokens,
+        output_tokens=reply.output_tokens,
+        reasoning_tokens=reply.reasoning_tokens,
+        basis=reply.basis,
+        visibility=reply.visibility,
+        depth=depth.measure(reply.reasoning) if reply.reasoning else None,
+        sources=apportion(call.sources or (), reply.input_tokens or 0),
+    )
+
+
+class Replays:
+    def __init__(self, recorded: list[Take]) -> None:
+        self.deck = Deck(recorded)
+        self.sessions = {SESSION: Replay(SESSION, [t for t in recorded if t.step == "session"], "large")}
+        self.successor = Replay(SUCCESSOR, [t for t in recorded if t.step == "fresh"], "handed-off")
+
+
+class RecordedSubject(Subject):
+    def __init__(self, replays: Replays, session_id: str, store: Store) -> None:
+        self._replays, self._replay, self._store = replays, replays.sessions[session_id], store
+
+    def profile(self) -> Profile:
+        return Profile(
+            kind="app",
+            label="a recording; no model is called",
+            session=self._replay.id,
+            model=self._replay.turns[0].reply.model,
+            context_tokens=self._replay.conversation.tokens,
+            fixed_tokens=0,
+        )
+
+    def why_not(self, capability: Capability) -> str | None:
+        if capability == "compact":
+            return "a recording has no compaction of its own"
+        if capability == "replace" and self._replay.context != "large":
+            return "the recording holds only one compaction"
+        if capability == "fresh" and SUCCESSOR in self._replays.sessions:
+            return "the recording holds only one handoff"
+        return None
+
+    def blocks(self) -> Sequence[Block]:
+        return self._replay.conversation.blocks
+
+    def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
+        contexts = ((WHOLE, self._replay.context), (CLEAN, "clean"), (SHORT_ARM.view, "short"))
+        context = next((name for view, name in contexts if view == question.view), "")
+        reply = None if question.rules else self._replays.deck.deal(context, question.text or "")
+        if reply is None:
+            raise QuotaExhausted("the recording holds no more replies to this; restart the demo to replay it")
+        time.sleep(_SECONDS_A_REPLY)
+        return reply
+
+    def replace(self, view: View) -> None:
+        self.require("replace")
+        replay, now, before = self._replay, time.time(), self._replay.conversation.tokens
+        replay.conversation, replay.context = replay.conversation.apply(view), "compacted"
+        after = replay.conversation.tokens
+        self._store.add([Compaction(session=replay.id, id=f"{now}", time=now, before=before, after=after)])
+
+    def start_fresh(self, brief: Path) -> str:
+        successor = self._replays.successor
+        if not successor.turns:
+            raise Unavailable("the recording holds no handoff")
+        self._replays.sessions[SUCCESSOR] = successor
+        self._store.add(successor.events(time.time(), seconds_a_block=0.001))
+        return SUCCESSOR

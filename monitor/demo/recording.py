@@ -1,0 +1,47 @@
+"""The study's real replies: one session of a real model, and its probes in each context."""
+
+from collections import defaultdict, deque
+from pathlib import Path
+
+import msgspec
+
+from ...conversation.data import Json
+from ...conversation.replies import read_answer, reply_of
+from ...core.subject import Reply
+
+PROBES = Path(__file__).with_name("probes.toml")
+RECORDING = Path(__file__).with_name("recording.jsonl")
+
+
+class Take(msgspec.Struct):
+    """One call. `context` names what came before the question."""
+
+    step: str
+    context: str
+    question: str
+    response: Json
+
+    @property
+    def reply(self) -> Reply:
+        answer = read_answer("chat", self.response)
+        answer.shows_thinking = True  # The server sent all the thinking there was.
+        return reply_of(answer)
+
+
+def takes() -> list[Take]:
+    return msgspec.json.Decoder(Take).decode_lines(RECORDING.read_bytes())
+
+
+class Deck:
+    """Deals each reply once, since a repeat would pass for a new sample."""
+
+    def __init__(self, recorded: list[Take]) -> None:
+        self._left: defaultdict[tuple[str, str], deque[Take]] = defaultdict(deque)
+        for take in recorded:
+            self._left[take.context, take.question].append(take)
+
+    def deal(self, context: str, question: str) -> Reply | None:
+        try:
+            return self._left[context, question].popleft().reply
+        except IndexError:
+            return None
