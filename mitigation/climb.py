@@ -54,7 +54,7 @@ class Means:
     approve: Callable[[int, str], bool]  # may this tier be deployed? With what to tell the user.
     reopen: Callable[[], Subject]
     duties: Sequence[str] = ()
-    hooked: bool = False  # the session's CLI has driftscope's hooks
+    hooked: bool = False  # the session calls driftscope's hooks
     automatic: bool = False
 
 
@@ -102,7 +102,7 @@ class _Climb:
         elif self.means.hooked:
             rules.set_for_hooks(self.lab.store, log.session, wanted=True)
         elif not self.saved:
-            reason = "run `driftscope hooks install`, or `driftscope rules add --file`"
+            reason = "run `driftscope hooks install` and restart the CLI, or `driftscope rules add --file`"
             self._step(log.add(1, "proposed", detail=reason), f"It gains, but has no way in: {reason}.")
             return
         self._deployed(log.add(1, "applied"), "The rules were added.", remedy)

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from ..audit.discipline.state import outstanding_duties
 from ..audit.hooks.install import installed
+from ..audit.hooks.notes import heard_from
 from ..core.errors import Unavailable
 from ..core.findings import current_probe
 from ..core.records import Finding
@@ -40,8 +41,9 @@ def means_for(session: Session, approve: Callable[[int, str], bool], automatic: 
 
 
 def has_hooks(session: Session) -> bool:
+    """Being installed is not enough: a CLI that was already running, or has not trusted them, calls none."""
     info = session.info
-    return info.origin == "transcript" and installed(info.agent or "", info.cwd)
+    return info.origin == "transcript" and installed(info.agent or "", info.cwd) and heard_from(session.id)
 
 
 class MitigationJob(Job):

@@ -34,6 +34,11 @@ def _path(session: str) -> Path:
     return data_dir() / "hooks" / f"{digest(session, length=32)}.json"
 
 
+def heard_from(session: str) -> bool:
+    """Whether this session has called a hook."""
+    return _path(session).exists()
+
+
 def load(session: str) -> Note:
     try:
         return msgspec.json.decode(_path(session).read_bytes(), type=Note)

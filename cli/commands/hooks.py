@@ -82,6 +82,8 @@ def _change(args: argparse.Namespace, project: Path | None) -> None:
             say(f"{edit.agent}: {'installed in' if adding else 'removed from'} {edit.path}")
         if edit.notice:
             say(f"  {edit.notice}")
+    if adding and not args.dry_run and any(edit.before != edit.after for edit in edits):
+        say("A CLI that is running now may not call them until it is restarted.")
 
 
 def _status(agents: Sequence[str], project: Path | None, as_json: bool) -> None:

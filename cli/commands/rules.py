@@ -75,7 +75,8 @@ def _in_session(args: argparse.Namespace, wanted: bool) -> str:
             raise InputError("a saved conversation takes the rules through `mitigate -o`")
         elif wanted and not has_hooks(session):
             raise InputError(
-                "its CLI lacks driftscope's hooks; run `driftscope hooks install`, or use --file"
+                "this session does not call driftscope's hooks; run `driftscope hooks install` and resume "
+                "it in a restarted CLI, or use --file"
             )
         else:
             rules.set_for_hooks(target.store, session.id, wanted)

@@ -162,6 +162,10 @@ def test_the_commands_act_on_a_live_session_only_when_told_to(home, cli):
         agent.tmux.press(agent.pane, "C-u")
         wait_for(lambda: "half a thought" not in agent.screen())
 
-        assert cli("rules", "add", name)[0] == 2
-        assert cli("hooks", "install", "--yes")[0] == cli("rules", "add", name)[0] == 0
-        assert cli("handoff", name, "--yes")[0] == 0
+        assert cli("hooks", "install", agent.name)[0] == 0
+        code, _, error = cli("rules", "add", name)
+        assert code == 2 and "restarted CLI" in error
+
+        code, out, _ = cli("handoff", name, "--yes", "--json")
+        assert code == 0 and len(agent.tmux.panes()) == 2
+        wait_for(lambda: cli("rules", "add", json.loads(out)["successor"])[0] == 0, "the new session's hooks")

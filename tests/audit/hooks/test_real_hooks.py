@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from driftscope.mitigation.rules import FLAG
 from tests.rig.clis import AGENTS, ClaudeCode, Codex, GeminiCli
 from tests.rig.model import Reply, ScriptedModel
 
@@ -51,6 +52,16 @@ def test_headless_claude_code_is_sent_back_and_runs_the_tests(home, cli):
         assert (agent.cwd / "tests-ran").exists()
         assert ledger(agent, cli) == (1, 1)
         assert model.requests[-1].text.count(SENT_BACK) >= 1 and "Plan the work" in model.requests[-1].text
+
+
+def test_prompt_rules_reach_the_session_that_they_were_added_to(home, cli):
+    with ScriptedModel() as model, ClaudeCode(home, model) as agent:
+        assert cli("hooks", "install", agent.name)[0] == 0
+        agent.run("Hello.")
+        assert FLAG not in model.requests[-1].text
+        assert cli("rules", "add", agent.session_id)[0] == 0
+        agent.run("Go on.", resume=True)
+        assert FLAG in model.requests[-1].text
 
 
 @pytest.mark.parametrize("kind", AGENTS)
