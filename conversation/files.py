@@ -42,11 +42,7 @@ def recognise(path: Path) -> bool:
 
 def load(path: Path) -> Conversation:
     text = read_text(path, MAX_BYTES)
-    _check_depth(text, path)
-    try:
-        values = list(_values(text, path))
-    except InputError:
-        values = list(_values(text := _TRAILING_COMMA.sub(lambda match: match[1] or " ", text), path))
+    values = json_values(text, path)
     if not values:
         raise InputError("the file is empty", path)
     body, listed = obj(_lower_keys(values[0][1])), isinstance(values[0][1], list)
@@ -68,6 +64,15 @@ def load(path: Path) -> Conversation:
             raise InputError(f"message {index}: {fault}", path, _line(text, start))
     conversation = Conversation.of(body | {key: messages} if key else messages)
     return conversation if whole else replace(conversation, layout="lines")
+
+
+def json_values(text: str, path: Path) -> list[tuple[int, Any]]:
+    """Each top-level value, with where it starts, of JSON as people save it."""
+    _check_depth(text, path)
+    try:
+        return list(_values(text, path))
+    except InputError:
+        return list(_values(_TRAILING_COMMA.sub(lambda match: match[1] or " ", text), path))
 
 
 def dumps(conversation: Conversation) -> bytes:
@@ -106,7 +111,6 @@ def _check_depth(text: str, path: Path) -> None:
 
 
 def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """Each top-level JSON value, with where it starts."""
     decoder, position = json.JSONDecoder(strict=False), 0
     while (space := _SPACE.match(text, position)) and (start := space.end()) < len(text):
         try:

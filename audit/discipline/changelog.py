@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import Counter, deque
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -255,10 +256,19 @@ def _encode_like(raw: bytes, text: str, path: Path) -> bytes:
         before = raw.decode(encoding)
     except UnicodeDecodeError:
         before = raw.decode(encoding := "cp1252")
-    ending = "\r\n" if before.count("\r\n") * 2 > before.count("\n") else "\n"
+    body = before.lstrip("\ufeff")
     try:
-        return ("\ufeff" * before.startswith("\ufeff") + text.replace("\n", ending)).encode(encoding)
+        return (before.removesuffix(body) + _with_endings_of(body, text)).encode(encoding)
     except UnicodeEncodeError as error:
         raise InputError(
             f"its encoding, {encoding}, cannot hold the entry; save it as UTF-8", path
         ) from error
+
+
+def _with_endings_of(before: str, text: str) -> str:
+    """Each old line keeps its own ending, so that a diff shows only the entry. New ones get the usual."""
+    old: deque[tuple[str, str]] = deque(re.findall(r"([^\r\n]*+)(\r\n?|\n|$)", before))
+    [(usual, _)] = Counter([ending for _, ending in old if ending] or "\n").most_common(1)
+    lines = text.removesuffix("\n").split("\n")
+    kept = (old.popleft()[1] if old and old[0][0] == line else "" for line in lines)
+    return "".join(line + (ending or usual) for line, ending in zip(lines, kept, strict=True))

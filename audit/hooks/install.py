@@ -48,7 +48,8 @@ class Edit(Struct, frozen=True):
             self.path.unlink()
         else:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomic(self.path, (self.after or "{}\n").encode("utf-8", "surrogateescape"))
+            text = "{}\n" if self.after is None else self.after
+            write_atomic(self.path, text.encode("utf-8", "surrogateescape"))
 
 
 def settings_path(agent: str, project: Path | None) -> Path:
@@ -124,11 +125,13 @@ def _with_hooks(agent: str, path: Path, before: str | None, project: Path | None
     }
     if before and before.count(json.dumps(command(agent), ensure_ascii=False)) == len(events):
         return Edit(agent, path, before, before)
-    text = _without_hooks(before) if before and before.strip() else None
+    text = before if before is None or _is_blank(before) else _without_hooks(before)
     for event in events:
         group = {"hooks": [handler]}
-        if text is None:
-            text = json.dumps({"hooks": {event: [group]}}, indent=2, ensure_ascii=False) + "\n"
+        if text is None or _is_blank(text):
+            # The line before the brace tells `uninstall` that the user had this blank file already.
+            lead = "" if text is None else f"{text}\n"
+            text = lead + json.dumps({"hooks": {event: [group]}}, indent=2, ensure_ascii=False) + "\n"
         else:
             text = json_edit.add(text, ("hooks", event), group, to_list=True)
     assert text
@@ -144,10 +147,19 @@ def _with_hooks(agent: str, path: Path, before: str | None, project: Path | None
     return Edit(agent, path, before, text, notice)
 
 
-def _without_hooks(original: str) -> str | None:
-    text = original
-    while text is not None and (trails := list(_ours(text, json_edit.parse(text)))):
-        text = json_edit.remove(text, trails[-1])
+def _is_blank(text: str) -> bool:
+    return not text.lstrip("\ufeff").strip()
+
+
+def _without_hooks(text: str) -> str | None:
+    while trails := list(_ours(text, root := json_edit.parse(text))):
+        rest = json_edit.remove(text, trails[-1])
+        if rest is None:
+            lead = text[: root.start]
+            if not _is_blank(lead + text[root.end :]):
+                return f"{lead}{{}}{text[root.end :]}"  # The user has written comments around it.
+            return lead[:-1] if lead.endswith("\n") else None
+        text = rest
     return text
 
 

@@ -33,7 +33,7 @@ def verify(
     `blocks` is the context now. `public_key` is the signer's, by default this user's own. `authority` holds
     the certificates that a timestamp must chain to.
     """
-    plain: Json = msgspec.to_builtins(receipts)
+    plain = _as_signed(msgspec.to_builtins(receipts))
     try:
         seal = msgspec.convert(plain.get("seal"), Seal)
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(seal.public_key))
@@ -46,6 +46,15 @@ def verify(
     if seal.public_key != (public_key.strip().lower() if public_key else sealing.public_key()):
         problems.append(f"it was signed with another key than the trusted one: {seal.public_key}")
     return problems + list(_against_timestamp(seal, authority))
+
+
+def _as_signed(plain: Json) -> Json:
+    """A JSON tool may write 1.0 as 1, or the reverse, which alters nothing."""
+    try:
+        typed: Json = msgspec.to_builtins(msgspec.convert(plain, Receipts, strict=False))
+    except msgspec.ValidationError:
+        return plain
+    return typed if typed == plain else plain
 
 
 def _against_seal(plain: Json, seal: Seal) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """`driftscope influence TARGET`: would this conclusion survive other inputs?"""
 
 import argparse
-import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...conversation.data import Json, obj
+from ...conversation.files import json_values
 from ...core.errors import Exit, InputError, Unavailable
 from ...core.text import plural
 from ...core.userfiles import read_text, write_atomic
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from ...monitor.targets import Target
 
 _MOST_SAMPLES = 200
+# Where a conversation quotes a receipt, these quotes are escaped.
+_RECEIPT_MARK = re.compile(r'"receipt"\s*:\s*"reasoning-input-manifest-receipt"')
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -189,9 +192,10 @@ def _receipts_in(name: str | None) -> Json | None:
         return None
     text = read_text(path)
     try:
-        value = obj(json.loads(text))
-    except (ValueError, RecursionError) as error:
-        if '"reasoning-input-manifest-receipt"' in text and text.lstrip("{ \n").startswith('"verdict"'):
-            raise InputError(f"not valid JSON: {error}", path, getattr(error, "lineno", None)) from error
+        values = json_values(text, path)
+    except InputError:
+        if _RECEIPT_MARK.search(text):
+            raise
         return None
+    value = obj(values[0][1]) if len(values) == 1 else {}
     return value if value.keys() & {"seal", "manifest", "directive"} else None

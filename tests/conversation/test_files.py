@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from driftscope.conversation import files
 from driftscope.conversation.forms.catalog import FORMS
@@ -8,6 +10,7 @@ from driftscope.core.errors import InputError
 from driftscope.core.session import fold
 from driftscope.core.sources import SLOT, Source
 from tests.conversation.samples import history
+from tests.rig.mangling import altered, mangled
 
 MESSAGES = [{"role": "user", "content": "Grüß dich"}, {"role": "assistant", "content": "Hello"}]
 LINES = "\n".join(json.dumps(message, ensure_ascii=False) for message in MESSAGES)
@@ -81,3 +84,25 @@ def test_a_conversation_folds_into_a_session(tmp_path, name):
     assert session.input_tokens is None
     assert [call.sources[SLOT[Source.TOOL]] > 0 for call in session.calls] == [False, True, True, True]
     assert session.calls[0].depth.self_checks == 1
+
+
+BODIES = [history(name).body() for name in FORMS]
+PIECES = [*'{}[],:"\\\n#', "```", "null", "1e999", "\\ud800", '"role":', '"messages":']
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(BODIES).flatmap(altered).map(json.dumps)
+    | mangled([LINES, json.dumps(MESSAGES), *map(json.dumps, BODIES)], PIECES)
+)
+def test_any_file_gives_a_session_or_an_error_that_names_it(tmp_path, text):
+    path = tmp_path / "talk.json"
+    path.write_text(text)
+    try:
+        conversation = files.load(path)
+    except InputError as error:
+        assert str(path) in str(error)
+        return
+    fold(files.events(path))
+    path.write_bytes(files.dumps(conversation))
+    assert [block.text for block in files.load(path).blocks] == [block.text for block in conversation.blocks]

@@ -135,10 +135,24 @@ def test_text_and_secrets_are_not_kept():
     assert use.commands[2].words == ("commit",)
 
 
+WORDS = [
+    "<<E",
+    "\nE\n",
+    "bash -c ",
+    "cd ",
+    "sed -i ",
+    "a",
+    "env ",
+    "uv run ",
+    "python -c ",
+    "git ",
+    "cp ",
+    "tee ",
+]
+
+
 @settings(max_examples=400)
-@given(
-    st.lists(st.sampled_from([*"\"'`$(){}<>|&;\\\n #=-", "<<E", "\nE\n", "bash -c ", "cd ", "sed -i ", "a"]))
-)
+@given(st.lists(st.sampled_from([*"\"'`$(){}<>|&;\\\n #=-", *WORDS]) | st.text(max_size=2)))
 def test_any_line_is_read_without_error(pieces):
     assert shell("".join(pieces)).status == "ok"
 

@@ -1,10 +1,11 @@
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from driftscope.audit.discipline.changelog import Entry, merge, merge_into
+from tests.rig.mangling import mangled
 
 ENTRY = Entry("New | thing", datetime(2026, 3, 9, 14, 5, tzinfo=UTC), "Fixed", ("a.py",))
 
@@ -132,6 +133,19 @@ def test_encoding_line_endings_and_permissions_survive(tmp_path, encoding):
     assert (path.stat().st_mode & 0o777, len(list(tmp_path.iterdir()))) == (0o640, 1)
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"# Log\r- a\r", b"# Log\r- a\r- New | thing\r"),
+        (b"# Log\n\r\n- a\r\n- b", b"# Log\n\r\n- a\r\n- b\r\n- New | thing\r\n"),
+    ],
+)
+def test_each_line_keeps_its_own_ending(tmp_path, before, after):
+    (tmp_path / "log").write_bytes(before)
+    merge_into(tmp_path / "log", ENTRY)
+    assert (tmp_path / "log").read_bytes() == after
+
+
 def test_a_log_repeats_an_older_entry_but_not_its_last():
     log = merge("", ENTRY, is_log=True)
     assert log == "# Log\n\n- 2026-03-09T14:05:00+00:00 New | thing (a.py)\n"
@@ -150,3 +164,18 @@ def test_whatever_the_file_holds_no_line_is_lost_and_the_entry_is_added_once(lin
     remaining = iter(merged.split("\n"))
     assert all(line in remaining for line in lines)
     assert merged.count("Unheard of") == 1
+
+
+PIECES = [*"#-|\n\r =", "## ", "```", "<!--", "-->", "|---|", "2026-99-99", "2026-01-01T10:00Z", "1. "]
+
+
+@settings(max_examples=400)
+@given(mangled([before_and_after(case)[0] for case in CASES.values()], PIECES), st.booleans())
+def test_any_file_keeps_its_bytes_and_gets_the_entry_once(tmp_path, text, is_log):
+    assume(text.strip() and "\0" not in text)
+    path, entry = tmp_path / "CHANGELOG.md", ENTRY._replace(text="Unheard of")
+    path.write_bytes(text.encode())
+    assert merge_into(path, entry, is_log)
+    remaining = iter(path.read_bytes())
+    assert all(byte in remaining for byte in text.encode())
+    assert path.read_bytes().count(b"Unheard of") == 1

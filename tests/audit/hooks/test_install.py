@@ -1,14 +1,18 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftscope.audit.hooks.install import installation, installed, removal, settings_path
 from driftscope.audit.hooks.protocol import AGENTS
+from driftscope.core.errors import InputError
+from tests.rig.mangling import mangled
 
 THEIRS = {"hooks": [{"type": "command", "command": "notify"}]}
 FILES = [
+    b"",
+    b"\xef\xbb\xbf\r\n",
     b"{}",
     b"{\n}\n",
     b'{"hooks":{},"model":"opus"}',
@@ -53,16 +57,52 @@ VALUES = st.recursive(
     st.none() | st.dictionaries(st.sampled_from(["Stop", "Other"]), st.lists(st.just(THEIRS), max_size=2)),
     st.sampled_from([None, 0, 2, "\t"]),
 )
-def test_any_settings_keep_their_meaning_and_come_back(settings, hooks, indent):
-    settings |= {} if hooks is None else {"hooks": hooks}
-    content = json.dumps(settings, indent=indent).encode()
+def test_any_settings_keep_their_meaning_and_come_back(theirs, hooks, indent):
+    theirs |= {} if hooks is None else {"hooks": hooks}
+    content = json.dumps(theirs, indent=indent).encode()
     path = prepare("claude-code", content)
     installation("claude-code", None).apply()
     now = json.loads(path.read_text())
     assert now["hooks"]["Stop"][:-1] == (hooks or {}).get("Stop", [])
-    assert all(now[key] == value for key, value in settings.items() if key != "hooks")
+    assert all(now[key] == value for key, value in theirs.items() if key != "hooks")
     removal("claude-code", None).apply()
     assert path.read_bytes() == content
+
+
+PIECES = [
+    *'{}[],:"\\\n 1',
+    '"hooks":',
+    '"Stop":',
+    '"statusLine":',
+    '"command":',
+    "//",
+    "/*",
+    "*/",
+    "null",
+    "\ufeff",
+]
+
+
+@settings(max_examples=300)
+@given(mangled([content.decode("latin-1") for content in FILES], PIECES))
+def test_any_text_is_refused_or_comes_back(text):
+    path = prepare("claude-code", text.encode())
+    try:
+        installation("claude-code", None).apply()
+    except InputError:
+        assert path.read_bytes() == text.encode()
+        return
+    assert installed("claude-code", None)
+    removal("claude-code", None).apply()
+    assert path.read_bytes() == text.encode()
+
+
+def test_a_comment_added_to_a_file_of_our_making_is_kept(cli):
+    cli("hooks", "install", "gemini-cli")
+    path = settings_path("gemini-cli", None)
+    path.write_text(f"// mine\n{path.read_text()}")
+    cli("hooks", "uninstall")
+    assert path.read_text() == "// mine\n{}\n"
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -80,10 +120,10 @@ def test_a_file_of_our_making_is_removed(cli, tmp_path, monkeypatch, agent, scop
 def test_what_was_added_since_survives_and_a_moved_python_is_updated(cli, monkeypatch):
     path = prepare("claude-code", b'{"model": "opus"}')
     cli("hooks", "install")
-    settings = json.loads(path.read_text())
-    settings["hooks"]["Stop"][0]["hooks"] += THEIRS["hooks"]
-    settings["hooks"]["SessionStart"].append(THEIRS)
-    path.write_text(json.dumps(settings | {"theme": "dark"}, indent=2))
+    now = json.loads(path.read_text())
+    now["hooks"]["Stop"][0]["hooks"] += THEIRS["hooks"]
+    now["hooks"]["SessionStart"].append(THEIRS)
+    path.write_text(json.dumps(now | {"theme": "dark"}, indent=2))
     monkeypatch.setattr("sys.executable", "/new place/python")
     cli("hooks", "install")
     assert path.read_text().count("driftscope.cli.hook") == path.read_text().count("'/new place/python'") == 4

@@ -1,0 +1,46 @@
+import re
+import tomllib
+from pathlib import Path
+
+import tomlkit
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from driftscope.audit.discipline.patterns import path_matches
+from driftscope.audit.discipline.rules import listed, load
+from driftscope.core.errors import InputError
+from tests.rig.mangling import altered, mangled
+
+MANUAL = (Path(__file__).parents[3] / "docs" / "discipline.md").read_text()
+EXAMPLE = "\n".join(re.findall(r"^```toml\n(.*?)^```", MANUAL, re.M | re.S))
+PIECES = [*"[]{}\"'\n=.,*!/\\$(", "**", "../", "true", "\\u0000"]
+WORDS = st.lists(st.sampled_from([*PIECES, "a"])).map("".join)
+VALUES = WORDS | st.lists(WORDS) | st.booleans() | st.integers() | st.floats() | st.dates() | st.just({})
+
+
+def test_the_manuals_example_is_read_as_it_says(tmp_path):
+    (tmp_path / "rules.toml").write_text(EXAMPLE)
+    rules = load(tmp_path / "rules.toml")
+    assert [obligation.describe() for obligation in rules.obligation] == [
+        "After editing src/** (except src/generated/**), update CHANGELOG.md.",
+        "Run the whole suite after every change. (After editing code, run `pytest` with exit status 0.)",
+    ]
+    assert rules.commands == ("ruff check", "pytest -q", "markdownlint {path}")
+
+
+@settings(max_examples=300)
+@given(
+    mangled([EXAMPLE], PIECES)
+    | altered(tomllib.loads(EXAMPLE), VALUES).filter(lambda v: isinstance(v, dict)).map(tomlkit.dumps)
+)
+def test_any_file_gives_usable_rules_or_an_error_that_names_it(tmp_path, text):
+    path = tmp_path / "rules.toml"
+    path.write_text(text)
+    try:
+        rules = load(path)
+    except InputError as error:
+        assert str(path) in str(error)
+        return
+    for obligation in rules.obligation or ():
+        assert "After " in obligation.describe()
+        path_matches("src/a.py", listed(obligation.when.edits))
