@@ -8,7 +8,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from ..core.findings import describe
-from ..core.records import Event, Finding, Measurement, ProbeResult, Severity
+from ..core.records import SIMULATED_PREFIX, Event, Finding, Measurement, ProbeResult, Severity
 from ..core.text import plural
 from . import horizon
 from .baseline import Baseline
@@ -51,7 +51,12 @@ class Report:
     @property
     def headline(self) -> str:
         length = self.result.length
-        return f"{length.verdict}: {describe(length).replace(', steady', '')}"
+        return marked(self.result, f"{length.verdict}: {describe(length).replace(', steady', '')}")
+
+
+def marked(result: ProbeResult, statement: str) -> str:
+    """A statement can be copied away from the demo's banner, so it says itself that no model made it."""
+    return statement + " (simulated)" * result.simulated
 
 
 def unmeasured(lab: Lab, baseline: Baseline) -> Report:
@@ -119,6 +124,7 @@ def _result(lab: Lab, length: Measurement) -> ProbeResult:
         model=lab.profile.model,
         domain=lab.match.probe_set.domain,
         context_tokens=lab.profile.context_tokens,
+        simulated=lab.session.id.startswith(SIMULATED_PREFIX),
     )
 
 
@@ -129,7 +135,7 @@ def _finding(result: ProbeResult, kind: str, severity: Severity, statement: str)
         time=result.time,
         kind=kind,
         severity=severity,
-        statement=statement,
+        statement=marked(result, statement),
         evidence=(
             f"{result.length.samples} {result.domain} probes against {result.clean_samples} clean samples",
         ),

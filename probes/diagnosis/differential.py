@@ -6,11 +6,12 @@ from itertools import pairwise
 
 from ...core.findings import describe, probe_evidence
 from ...core.records import Finding, Measurement
+from ...core.sources import Source
 from ...core.text import one_line, plural
 from ..collapse import Collapse, check_collapse
 from ..drift import describe_set, run_probes
 from ..lab import Lab
-from ..report import Evidence, Report
+from ..report import Evidence, Report, marked
 from .bisection import Bisection, Bisector
 from .record import VARIED_PROMPTS, Culprit, Diagnosis, name_of
 from .settings import diagnosis_settings
@@ -41,7 +42,7 @@ def diagnose(lab: Lab) -> tuple[Diagnosis, Report]:
     collapse = check_collapse(baseline.probes, baseline.samples, evidence.context[evidence.onset :])
     changes = _changes(lab, evidence)
     found = _choose(lab, report, collapse, evidence.changed or bool(changes))
-    found.collapse = collapse
+    found.statement, found.collapse = marked(result, found.statement), collapse
     lines = [*found.evidence, *probe_evidence(result), *_clean_arm(evidence), *changes, *_pile_up(evidence)]
     found.evidence = list(dict.fromkeys([*lines, collapse.summary, *lab.runner.notes()]))
     lab.store.add([_finding(lab, report, found)])
@@ -126,13 +127,19 @@ def _explain(lab: Lab, bisection: Bisection, found: Diagnosis) -> None:
         )
         found.cause, found.statement = "block", f"Context drift: {'; '.join(costs)}"
         found.remedy = "Compact (c), which takes the culprits first."
+    elif _signed_thinking_costs(bisection):
+        found.statement = "Context drift from persisted thinking, which is signed and cannot be bisected"
     elif bisection.settled:
-        found.cause, found.statement = (
-            "cumulative",
-            "Context drift from cumulative pressure: no block causes it alone",
-        )
+        found.cause = "cumulative"
+        found.statement = "Context drift from cumulative pressure: no block causes it alone"
     if found.cause:
         remember(lab.store, lab.session.id, (block for block, _ in bisection.culprits))
+
+
+def _signed_thinking_costs(bisection: Bisection) -> bool:
+    """Signed thinking can only be removed as a whole, so one block of it may be the cause, or all."""
+    gain = bisection.sources.get(Source.THINKING) if bisection.without_thinking else None
+    return bool(gain and gain.interval and gain.interval[0] > 1)
 
 
 def _changes(lab: Lab, evidence: Evidence) -> list[str]:

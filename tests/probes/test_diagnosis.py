@@ -75,7 +75,7 @@ def test_thinking_that_causes_the_drop_shows_as_a_source(lab):
     blocks = conversation()
     blocks[11] = replace(blocks[11], kind="thinking", source=Source.THINKING, signed=True)
     found = found_in(lab, Fake(lambda kept, q: 0.5 if 11 in kept else 1, blocks))
-    assert found.blocks == []
+    assert (found.blocks, found.cause, "from persisted thinking" in found.statement) == ([], None, True)
     assert any(line.startswith("Without persisted thinking, against with: ratio") for line in found.evidence)
 
 

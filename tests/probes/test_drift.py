@@ -8,6 +8,7 @@ from driftscope.core.records import Compaction
 from driftscope.core.subject import CLEAN, QuotaExhausted, View
 from driftscope.probes.compare import compare
 from driftscope.probes.cost import Caps
+from driftscope.probes.diagnosis.differential import diagnose
 from driftscope.probes.drift import plan_probes, run_probes
 from driftscope.probes.horizon import horizon
 from driftscope.probes.runner import Arm
@@ -31,6 +32,26 @@ def test_a_halved_session_drifts_and_the_result_is_stored(lab, store):
 def test_a_healthy_session_is_steady(lab, ratio):
     report = run_probes(lab(Fake(drop_in_context(ratio), noise=0.1)))
     assert (report.result.length.verdict, report.findings) == ("steady", [])
+
+
+def test_the_headline_says_its_verdict_once(lab):
+    headline = run_probes(lab(Fake(drop_in_context(0.95), noise=0.001))).headline
+    assert headline == "steady: down 5%, 8 probes"
+
+
+@pytest.mark.parametrize(("session", "simulated"), [("simulated-shop", True), ("s1", False)])
+def test_a_simulated_session_gives_results_that_say_so(lab, store, session, simulated):
+    def wrong_in_context(question, reply):
+        return replace(reply, text="ANSWER: none") if question.view.until is None else None
+
+    subject = Fake(drop_in_context(0.5), script=wrong_in_context, session=session)
+    _, report = diagnose(lab(subject))
+    stored = store.session(session)
+    said = {"headline": report.headline} | {f.kind: f.statement for f in session_findings(stored)}
+    assert [result.simulated for result in stored.probe_results] == [simulated]
+    assert {kind: text.endswith("(simulated)") for kind, text in said.items()} == dict.fromkeys(
+        ("headline", "drift", "accuracy", "diagnosis"), simulated
+    )
 
 
 def test_planning_spends_nothing_and_names_cost_and_quota(lab):
