@@ -25,6 +25,7 @@ _TITLE_LINES = 10
 _UNKNOWN = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-"))
 _TRUE, _FALSE = ("1", "1.0", "1,0", "true", "t", "yes", "y"), ("0", "0.0", "0,0", "false", "f", "no", "n")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.' \u00a0\u202f])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_FRACTIONAL = re.compile(r"\d+([.,])\d+")
 _PLAIN = re.compile(r"\+?\d{1,12}(?:[.,]\d+)?(?:e\+?0?\d)?")
 _Row = tuple[int, Mapping[str, Any]]
 
@@ -39,15 +40,17 @@ def read_measurements(path: Path) -> tuple[dict[str, Series], list[Skipped]]:
     """Each session's samples, and the rows that have no count."""
     text = read_text(path, MAX_BYTES)
     is_json = any(line.lstrip().startswith("{") for line in text.lstrip().split("\n", 3)[:3])
+    rows = _json_rows if is_json else _csv_rows
+    decimal_marks = {_decimal_mark(row["reasoning_tokens"]) for _, row in rows(text, path)}
     sessions: dict[str, Series] = {}
     skipped: list[Skipped] = []
     spellings: dict[str, str] = {}
-    for line, row in (_json_rows if is_json else _csv_rows)(text, path):
+    for line, row in rows(text, path):
         try:
             session, probe, condition = (_label(row, name) for name in REQUIRED[:3])
             if condition.lower() not in ("clean", "context"):
                 raise ValueError(f"condition is {one_line(condition, 40)!r}; it must be clean or context")
-            tokens, correct = _count(row.get("reasoning_tokens")), _truth(row.get("correct"))
+            tokens, correct = _count(row["reasoning_tokens"], decimal_marks), _truth(row.get("correct"))
         except ValueError as error:
             raise InputError(str(error), path, line) from error
         session, probe = spellings.setdefault(_folded(session), session), _folded(probe)
@@ -138,12 +141,19 @@ def _folded(label: str) -> str:
     return unicodedata.normalize("NFKC", printable(label)).casefold()
 
 
-def _count(value: object) -> int | None:
+def _decimal_mark(value: object) -> str | None:
+    """The mark in a value such as 812.5 or 1523.871, where it cannot stand for thousands."""
+    found = _FRACTIONAL.fullmatch(text := str(value).strip())
+    return found[1] if found and not _GROUPED.fullmatch(text) else None
+
+
+def _count(value: object, decimal_marks: set[str | None]) -> int | None:
     text = str(value).strip().lower()
     if text in _UNKNOWN:
         return None
-    # A count is whole, so in text three digits after a separator are thousands: 1,234 or 1.234.
-    if isinstance(value, str) and (grouped := _GROUPED.fullmatch(text)):
+    # 1,234 and 1.234 are thousands, as a count is whole, unless other rows use that mark for decimals.
+    grouped = _GROUPED.fullmatch(text) if isinstance(value, str) else None
+    if grouped and grouped[1] not in decimal_marks:
         text = text.replace(grouped[1], "")
     if not _PLAIN.fullmatch(text):
         raise ValueError(f"reasoning_tokens is {one_line(str(value), 40)!r}; it must be a count of 0 or more")

@@ -1,5 +1,6 @@
 """Probe sets: the built-in generators, and users' TOML files."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -85,7 +86,7 @@ def set_for(domain: str) -> ProbeSet:
 
 def open_set(name: str | Path) -> ProbeSet:
     """A set by its file or its name."""
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - pathlib raises on an unknown user
     if path.is_file() or path.suffix or len(path.parts) > 1:
         return read_set(path)
     sets = all_sets()

@@ -1,5 +1,6 @@
 """A build file: an endpoint and a prompt, or the user's own harness."""
 
+import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from ...core.sources import Source
 from ...core.subject import Subject
 from ...core.userfiles import convert, read_text, read_toml
 from ...probes import endpoint
+from ...probes.endpoint_route import route_to
 from .harness import HarnessSubject
 
 
@@ -62,9 +64,15 @@ def read_build(path: Path) -> Build:
         raise InputError(f"command: {error}", path) from error
     if file.command and not command:
         raise InputError("command: it is empty", path)
+    try:
+        route_to(file.endpoint, file.provider)
+    except InputError as error:
+        raise InputError(error.cause, path) from error  # There are two builds, so say which.
 
     def beside(name: str) -> Path:
-        return path.parent / Path(name).expanduser()
+        if "\0" in name:
+            raise InputError(f"{name!r} is not a file name", path)
+        return path.parent / os.path.expanduser(name)  # noqa: PTH111 - pathlib raises on an unknown user
 
     names = [file.conversation] if isinstance(file.conversation, str) else file.conversation or []
     return Build(

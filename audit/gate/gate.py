@@ -60,6 +60,7 @@ class Gate(ExitStack):
         self.margins = Margins(gate_settings().margin, thresholds().accuracy_margin)
         self.notes: list[str] = []
         self.runners: dict[tuple[Role, int], Runner] = {}
+        self._showing_thinking: set[Role] = set()
         self.turns = self._open_runners()
         longest = self.runners["reference", self.turns[-1]].subject
         self.lab = Lab(longest, store, probes=options.probes, domain=options.domain, caps=self.meter)
@@ -98,11 +99,14 @@ class Gate(ExitStack):
             runner.oversight = Unattended(oversight.progress, ask_once, oversight.cancel)
         current = self._state or self._new_state()
         judgement = self._decide(current) if current.probes else judge(current.cells, self.margins)
+        stopped = self.lab.runner.stopped
+        hopeless = stopped.kind == "unusable" if stopped else not current.probes
+        if hopeless and judgement.result == "inconclusive":
+            judgement = replace(judgement, calls_needed=None)  # More calls would not help.
         if has_zero_variance(lengths(current.cells[0].reference.samples)):
             self.notes.append(ZERO_VARIANCE)
         for (role, turn), runner in self.runners.items():
             self.notes += [f"{role.capitalize()}, turn {turn}: {note}" for note in runner.discards()]
-        stopped = self.lab.runner.stopped
         return Outcome(
             candidate=self._name("candidate"),
             reference=self._name("reference"),
@@ -185,8 +189,11 @@ class Gate(ExitStack):
 
     def _draw(self, role: Role, turn: int, probes: Sequence[Probe]) -> tuple[list[Sample], bool]:
         runner = self.runners[role, turn]
-        runner.stage, runner.shows_thinking = f"{role} at turn {turn}", self.lab.runner.shows_thinking
+        runner.stage, runner.shows_thinking = f"{role} at turn {turn}", role in self._showing_thinking
         results = runner.sample([(probe, Arm()) for probe in probes])
+        # A reply with no reasoning means no thinking only from a build that has itself shown some.
+        if any(sample and sample.depth is not None for sample in results):
+            self._showing_thinking.add(role)
         kept = [Sample(probe=s.probe, tokens=s.tokens, correct=s.correct) for s in results if s]
         return kept, not runner.stopped
 

@@ -66,7 +66,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     result: Result
     checkpoints: list[Checkpoint]
     accuracy: Accuracy  # over all checkpoints
-    calls_needed: int  # if the estimates are right
+    calls_needed: int | None  # if the estimates are right
 
 
 def judge(cells: Sequence[Cell], margins: Margins) -> Judgement:

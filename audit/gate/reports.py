@@ -19,7 +19,7 @@ LEGEND = (
 def headline(outcome: Outcome) -> str:
     judgement = outcome.judgement
     line = f"{judgement.result}: {outcome.candidate} against {outcome.reference}, on {outcome.domain} probes"
-    if judgement.result == "inconclusive":
+    if judgement.calls_needed:
         line += f"; about {judgement.calls_needed:,} more calls are needed"
     return line
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from ...core.errors import Exit
 from ...core.settings import thresholds
 from ...core.text import one_line
-from ..output import Progress, add_json_flag, print_json, print_table, report_skipped, say
+from ..output import Progress, add_json_flag, note, print_json, print_table, report_skipped, say
+
+_SKIPS_SHOWN = 50
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +33,9 @@ def run(args: argparse.Namespace) -> int:
         for session, series in sessions.items():
             progress(f"session {len(reviews) + 1:,} of {len(sessions):,}")
             reviews.append(review(session, series, limits))
-    report_skipped(skipped, most=len(skipped) if len(skipped) <= 50 else 10)
+    report_skipped(skipped[:_SKIPS_SHOWN], _SKIPS_SHOWN)
+    if len(skipped) > _SKIPS_SHOWN:
+        note(f"skipped {len(skipped) - _SKIPS_SHOWN:,} more; --json lists them")
     if args.json:
         print_json({"sessions": reviews, "skipped": skipped})
     else:
@@ -51,8 +55,8 @@ def run(args: argparse.Namespace) -> int:
         )
         print_table(header, rows, right=(2, 4, 5, 6))
         for r in reviews:
-            for note in r.notes:
-                say(f"{one_line(r.id, 60)}: {note}")
+            for remark in r.notes:
+                say(f"{one_line(r.id, 60)}: {remark}")
     if any(r.verdict == "drift" or r.accuracy_fell for r in reviews):
         return Exit.PROBLEM
     return Exit.INCONCLUSIVE if any(r.verdict == "inconclusive" for r in reviews) else Exit.OK

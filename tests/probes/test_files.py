@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from driftscope.core.errors import InputError
@@ -12,6 +12,7 @@ from driftscope.probes.grading import is_correct
 from driftscope.probes.measurements import read_measurements
 from driftscope.probes.probe import Probe, sample_of
 from driftscope.probes.sets import read_set
+from tests.probes.arbitrary import VALUES, tables, toml_files
 
 HEADER = "session,probe,condition,reasoning_tokens,correct"
 
@@ -112,13 +113,76 @@ def test_bad_measurements_name_line_and_cause(verdict, text, message):
     assert (code, message in err) == (2, True), err
 
 
-@given(st.text('ap,;"\n{}:01.e-cleantx\0', max_size=80), st.sampled_from(["", HEADER + "\n"]))
-def test_any_text_is_read_or_refused(tmp_path, text, header):
-    (tmp_path / "m.csv").write_text(header + text)
-    try:
-        assert read_measurements(tmp_path / "m.csv")[0]
-    except InputError as error:
-        assert error.path
+@pytest.mark.parametrize(
+    ("cells", "tokens"),
+    [
+        (["1.234", "950"], [1234, 950]),
+        (["812.258", "1523.871"], [812, 1524]),
+        (["812,258", "90,4"], [812, 90]),
+        (["1.234", "1.234,6", "90,4"], [1234, 1235, 90]),
+    ],
+)
+def test_three_decimals_are_thousands_unless_the_file_shows_otherwise(tmp_path, cells, tokens):
+    (tmp_path / "m.csv").write_text("\n".join([HEADER, *(f'a,p,clean,"{cell}",' for cell in cells)]))
+    assert [sample.tokens for sample in read_measurements(tmp_path / "m.csv")[0]["a"].clean] == tokens
+
+
+def test_many_skipped_rows_are_counted_and_left_to_the_json(verdict):
+    _, _, err = verdict("\n".join([HEADER, *["a,p1,context,,1"] * 60]))
+    assert err.splitlines()[50:] == ["skipped 10 more; --json lists them"]
+
+
+def rows(odd):
+    """Rows that are mostly sound, so that some reach the statistics."""
+    usual = {
+        "session": st.just("a"),
+        "probe": st.sampled_from(["p", "q"]),
+        "condition": st.sampled_from(["clean", "context"]),
+        "reasoning_tokens": st.integers(0, 10**11),
+        "correct": st.booleans(),
+    }
+    change = st.dictionaries(st.sampled_from(list(usual)), odd, max_size=2)
+    sound = st.fixed_dictionaries(usual)
+    return st.builds(lambda own, last, c: [*own, last | c], st.lists(sound, max_size=14), sound, change)
+
+
+def as_csv(rows):
+    return "\n".join([HEADER, *(",".join(str(row[name]) for name in HEADER.split(",")) for row in rows)])
+
+
+@given(
+    st.one_of(
+        st.binary(max_size=60),
+        st.text('ap,;"\n{}:01.e-cleantx\0', max_size=80).map(f"{HEADER}\n".__add__),
+        rows(st.text(max_size=8) | st.floats()).map(as_csv),
+        rows(VALUES | st.none()).map(lambda own: "\n".join(map(json.dumps, own))),
+    )
+)
+@example('{"session": "\\ud800", "probe": 1, "condition": "clean", "reasoning_tokens": 1}')
+def test_any_measurements_get_a_verdict_or_a_message(verdict, content):
+    code, _, err = verdict(content, "--")
+    assert code in (0, 1, 3) or (code, "m.csv" in err) == (2, True), err
+
+
+@given(
+    st.binary(max_size=60)
+    | toml_files(
+        {
+            "domain": st.just("math"),
+            "probe": st.lists(
+                tables({"id": st.integers(0, 9), "prompt": st.just("?"), "answer": VALUES}), max_size=3
+            ),
+        }
+    )
+)
+def test_any_probe_set_is_shown_or_refused(cli, tmp_path, content):
+    (tmp_path / "s.toml").write_bytes(content)
+    code, out, err = cli("probes", tmp_path / "s.toml")
+    assert (code, "Answer: " in out) == (0, True) or (code, "s.toml" in err) == (2, True), err
+
+
+def test_a_path_under_an_unknown_user_is_a_missing_file(cli):
+    assert cli("probes", "~no-such-user/s.toml")[0] == 2
 
 
 @pytest.mark.parametrize(

@@ -133,11 +133,27 @@ def test_a_harness_of_the_users_own(gate, tmp_path):
     assert (code, [point["result"] for point in found["checkpoints"]]) == (1, ["pass", "fail"])
 
 
+def test_a_harness_that_gives_no_count_is_unknown_and_not_short(gate):
+    with ScriptedModel(sound()) as old:
+        code, found, _ = gate(
+            """command = ["echo", '{"text": "ANSWER: 1"}']""", old, "--json", "--turns", "0"
+        )
+    assert (code, found["checkpoints"][0]["ratio"], found["calls_needed"]) == (3, None, None)
+    assert "no reasoning count" in found["stopped"]
+
+
+def test_with_no_hard_probe_it_does_not_ask_for_more_calls(gate):
+    with ScriptedModel(sound(tokens=30)) as model:
+        code, out, _ = gate(model, model, "--turns", "0")
+    assert (code, "0 probes proved hard" in out, "more calls" in out) == (3, True, False)
+
+
 @pytest.mark.parametrize(
     ("build", "code", "message"),
     [
         ('model = "m"', 2, "needs `endpoint`"),
         ('model = "m"\nendpont = "x"', 2, "new.toml:2: "),
+        ('model = "m"\nendpoint = "localhost"', 2, "new.toml: the endpoint 'localhost' is not a URL"),
         ('command = "a \'b"', 2, "command: No closing"),
         ('command = "./missing"', 4, "cannot start ./missing"),
         ("command = \"sh -c 'echo broken >&2; exit 3'\"", 4, "exited with 3: broken"),
