@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ..core import depth
 from ..core.records import Call, Event, Prompt, SessionInfo, ToolUse
 from ..core.sources import SLOT, SOURCES, Source
@@ -17,7 +19,7 @@ from .model import Conversation
 # Messages carry no times, so blocks are set this far apart to keep their order.
 _TICK = 0.001
 _EXIT_CODE = re.compile(
-    r"\b(?:exit[ _]?(?:code|status)|exited with code|returncode)\W{1,4}[1-9]", re.IGNORECASE
+    r"\b(?:exit[ _]?(?:code|status)|exited with code|returncode)\W{1,4}(\d)", re.IGNORECASE
 )
 _ERROR = re.compile(r'error:|\{\s*"error":\s*["{]', re.IGNORECASE)
 
@@ -44,13 +46,18 @@ def events_of(conversation: Conversation, ended: float) -> list[Event]:
 def settled(
     session: str, id: str, time: float, name: str, arguments: str, output: str | None, failed: bool
 ) -> ToolUse:
-    """A tool call with its result, if one came. Few APIs flag a failure, so an exit code counts."""
+    """A tool call with its result, if one came.
+
+    Few APIs flag a failure, so an exit code in the text counts, and with none a command's result is unknown.
+    """
     asked = tools.request(name, arguments)
     if output is None:
         return tools.settle(asked, session, id, time, "pending")
-    exited = asked.kind == "run" and _EXIT_CODE.search(f"{output[:200]}\n{output[-200:]}")
-    status = "failed" if failed or exited or _ERROR.match(output) else "ok"
-    return tools.settle(asked, session, id, time, status, output=output)
+    codes = _EXIT_CODE.findall(f"{output[:200]}\n{output[-200:]}") if asked.kind == "run" else []
+    failed = failed or any(map(int, codes)) or bool(_ERROR.match(output))
+    if asked.effects.steps and not (failed or codes):
+        asked = replace(asked, effects=tools.without_status(asked.effects))
+    return tools.settle(asked, session, id, time, "failed" if failed else "ok", output=output)
 
 
 def _calls(conversation: Conversation, start: float) -> Iterator[Call]:

@@ -181,7 +181,7 @@ def _shell_request(name: str, values: Mapping[str, Any], folder: str) -> Request
     if name == "run_tests" and not effects.steps:
         effects = Effects((Step(Command(name), True, True),))
     if values.get("run_in_background") or values.get("is_background"):
-        effects = _detached(effects)
+        effects = without_status(effects)
     names = {step.command.program for step in effects.steps}
     if names and not effects.writes:
         if effects.reads and names <= programs.READERS | _FILTERS:
@@ -191,8 +191,8 @@ def _shell_request(name: str, values: Mapping[str, Any], folder: str) -> Request
     return Request(name, "run", Source.TOOL, effects)
 
 
-def _detached(effects: Effects) -> Effects:
-    """The effects of a line that was left running, so that its status says nothing of its programs."""
+def without_status(effects: Effects) -> Effects:
+    """The effects of a line that was left running, or whose exit status was not recorded."""
     steps = tuple(Step(step.command, False, False) for step in effects.steps)
     return Effects(steps, effects.writes, effects.reads)
 

@@ -23,6 +23,7 @@ _WORDING: dict[Treatment, str] = {
     "repeated": "repeated reminders go",
 }
 _NEVER_CHANGED = (Source.USER, Source.FIXED)
+_PREVIEW_WIDTH = 70  # fits a dialog on 80 columns
 _RECENT_SHARE = 0.15
 _SMALLEST = 40  # tokens; a stub is about half that
 
@@ -73,7 +74,9 @@ class Plan:
                 sizes = f"{short_count(before)} to {short_count(after)}"
                 yield f"  {wording}: {plural(len(group), 'block')}, {sizes}"
                 yield from (
-                    f"    {c.describe()}: {one_line(c.block.text, 40)}" for c in group[:3] if c.block.text
+                    "    " + one_line(f"{c.describe()}: {c.block.text[:400]}", _PREVIEW_WIDTH)
+                    for c in group[:3]
+                    if c.block.text
                 )
         yield "What you typed is kept word for word."
         if self.typed_culprits:

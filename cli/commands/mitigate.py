@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
             raise InputError("-o is for a conversation file; for a session use `compact -o` or `handoff -o`")
         lab = open_lab(args, target, Caps(settings.max_calls, settings.max_dollars))
         if args.read_only:
-            raise InputError("\n".join([*plan_climb(lab), "Nothing is tried or changed with --read-only."]))
+            return _preview(plan_climb(lab), args.json)
         agree(plan_climb(lab), args)
         with at_terminal(args) as control:
             lab.oversee(control)
@@ -62,6 +62,16 @@ def run(args: argparse.Namespace) -> int:
     if ascent.recovered:
         return Exit.OK
     return Exit.PROBLEM if ascent.after.verdict == "drift" else Exit.INCONCLUSIVE
+
+
+def _preview(plan: tuple[str, ...], as_json: bool) -> int:
+    notes = [*plan, "Nothing is tried or changed with --read-only."]
+    if as_json:
+        unmeasured = asdict(Measurement())
+        print_json({"before": unmeasured, "after": unmeasured, "tiers": [], "notes": notes})
+    else:
+        say("\n".join(notes))
+    return Exit.INCONCLUSIVE
 
 
 def _write(subject: Subject, ascent: "Ascent", output: Path) -> None:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from driftscope.conversation import files
 from driftscope.conversation.forms.catalog import FORMS
+from driftscope.conversation.history import settled
 from driftscope.core.errors import InputError
 from driftscope.core.session import fold
 from driftscope.core.sources import SLOT, Source
@@ -106,3 +107,18 @@ def test_any_file_gives_a_session_or_an_error_that_names_it(tmp_path, text):
     fold(files.events(path))
     path.write_bytes(files.dumps(conversation))
     assert [block.text for block in files.load(path).blocks] == [block.text for block in conversation.blocks]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "ok"),
+    [
+        ("pytest", "=== 1 failed, 3 passed in 0.1s ===", False),
+        ("pytest", "=== 4 passed in 0.1s ===", True),
+        ("make", "built", None),
+        ("make", '{"exit_code": 0, "output": "built"}', True),
+        ("make", "Exit code: 2", False),
+    ],
+)
+def test_a_command_is_not_taken_to_have_passed_without_a_sign(command, output, ok):
+    use = settled("s", "id", 0, "bash", json.dumps({"command": command}), output, failed=False)
+    assert [ran.ok for ran in use.commands] == [ok]

@@ -111,8 +111,10 @@ def test_a_route_needs_horizons_that_do_not_overlap_and_one_maker(cli):
 
 def test_nothing_is_spent_unasked_or_read_only(cli, home):
     with ScriptedModel() as model:
-        for flags in ((), ("--read-only", "--yes")):
-            assert cli("mitigate", saved(home), "--endpoint", model.openai_url, *flags)[0] == 2
+        command = ("mitigate", saved(home), "--endpoint", model.openai_url)
+        assert cli(*command)[0] == 2
+        code, out, _ = cli(*command, "--read-only", "--yes", "--json")
+        assert (code, json.loads(out)["before"]["ratio"]) == (3, None) and "calls" in out
     assert not model.requests
 
 
