@@ -59,7 +59,7 @@ def test_the_readme_lists_every_page_and_the_reference_every_command():
 
 @pytest.mark.parametrize("line", command_lines())
 def test_commands_take_the_arguments_shown(line):
-    words = shlex.split(re.split(r" (?:\||\d?>|<|&&)", line)[0], comments=True)
+    words = shlex.split(re.split(r" (?:\||\d?>|<|&)", line)[0], comments=True)
     name = words.pop(0) if words and words[0] in COMMANDS else "monitor"
     parser = argparse.ArgumentParser()
     load(name).configure(parser)

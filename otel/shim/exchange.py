@@ -1,6 +1,7 @@
 """One call, from the request leaving the app to its record."""
 
 import gc
+import threading
 import time
 from typing import Any, Literal
 
@@ -35,12 +36,12 @@ _COMPACTED_BELOW = 0.7
 _SHORTEST_UNIQUE_ID = 16
 _PREVIOUS = "previous_response_id"
 _reading, _rewriting = Shield("reading a reply"), Shield("changing a request")
-_collecting = False
+_collecting: int | None = None  # the thread that the garbage collector has interrupted
 
 
 def note_collection(phase: str, _: object) -> None:
     global _collecting
-    _collecting = phase == "start"
+    _collecting = threading.get_ident() if phase == "start" else None
 
 
 gc.callbacks.append(note_collection)
@@ -156,7 +157,7 @@ class Exchange(Outgoing):
         self._done, ended = True, time.time()
         # A generator closed early, a cancelled task and Ctrl+C are the app walking away, not failures.
         self.error = type(error).__qualname__ if isinstance(error, Exception) else None
-        if _collecting:
+        if _collecting == threading.get_ident():
             # The collector may have interrupted code that holds a lock we need.
             self.shim.outbox.later(lambda: self._record(body, ended))
         else:

@@ -1,3 +1,4 @@
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 from hypothesis import given
@@ -9,6 +10,7 @@ from driftscope.conversation.forms.catalog import CHAT
 from driftscope.core.sources import SLOT, Source
 from driftscope.otel.shim import tracker
 from driftscope.otel.shim.context import Context
+from driftscope.otel.shim.exchange import note_collection
 from tests.otel.shim.apps import Anthropic, Chat, Responses
 from tests.rig.model import Reply, ToolCall, in_turn
 
@@ -39,6 +41,20 @@ def test_users_who_begin_alike_are_kept_apart(backend, model):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(talk, range(4)))
     assert [session.turns for session in backend.sessions] == [4] * 4
+
+
+def test_garbage_collection_on_another_thread_does_not_split_a_session(backend, model):
+    app = Chat(model)
+    with ThreadPoolExecutor(1) as pool:
+        gc.disable()
+        try:
+            pool.submit(note_collection, "start", {}).result()
+            app.say("One")
+            app.say("Two")
+        finally:
+            note_collection("stop", {})
+            gc.enable()
+    assert backend.session.turns == 2
 
 
 def test_shared_examples_do_not_make_one_session(backend, model):
