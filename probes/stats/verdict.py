@@ -36,11 +36,14 @@ def watch(clean: Lengths, context: Lengths, limits: Thresholds, looks: int = 1) 
         found = shift(clean, context, z)
         return Watch(_measurement(found, "steady" if _is_steady(found, limits) else "inconclusive"))
     last = next(filter(matters, reversed(stretches)))
-    found = shift(clean, context[last.start :], z)
+    described = context[last.start :]
     recovered = _is_steady(shift(clean, context[last.end :], z), limits)
-    if recovered or not _has_dropped(found, limits):
-        found = shift(clean, context[last.start : last.end], z)
-    return Watch(_measurement(found, "drift"), first.end, last.start, recovered)
+    if recovered or not _has_dropped(shift(clean, described, z), limits):
+        described = context[last.start : last.end]
+    if len(described) < len(context):
+        # This stretch was chosen for being short, so its interval allows for a look at every sample.
+        z = critical_value((1 - CONFIDENCE) / 2, max(looks, len(context)))
+    return Watch(_measurement(shift(clean, described, z), "drift"), first.end, last.start, recovered)
 
 
 def measure(reference: Lengths, lengths: Lengths, limits: Thresholds, looks: int = 1) -> Measurement:

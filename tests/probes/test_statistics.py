@@ -62,6 +62,12 @@ def test_a_late_drop_is_described_by_its_own_ratio_and_a_recovery_is_noted():
     assert (over.measurement.verdict, over.recovered, late.recovered) == ("drift", True, False)
 
 
+def test_the_interval_of_a_stretch_that_was_chosen_for_being_short_still_covers():
+    called = [seen.measurement for seen in sessions(600, [0.9] * 100) if seen.onset]
+    assert len(called) >= 10
+    assert sum(m.interval[0] <= 0.9 <= m.interval[1] for m in called) >= len(called) / 2
+
+
 def test_a_certain_drop_that_is_too_small_to_matter_is_steady():
     assert sessions(1, [0.9] * 100, 0.01)[0].measurement.verdict == "steady"
 
