@@ -37,7 +37,7 @@ class CodexSnapshot(Snapshot):
         for at, item in enumerate(self._items):
             opening = opening and item.body.get("role") in ("developer", "system", "user")
             for number, part in enumerate(_parts(item, opening)):
-                self.add((at, number), item.position, part, item.time)
+                self.add((at, number), item.position, part, item.time, opens=number == 0)
         self.model, self.effort = (
             string(self.turn.get("model")) or None,
             string(self.turn.get("effort")) or None,

@@ -48,13 +48,15 @@ class Snapshot:
     _places: list[Hashable] = field(default_factory=list[Hashable])
     _calls: dict[str | None, Block] = field(default_factory=dict[str | None, Block])
 
-    def add(self, place: Hashable, message: int, part: Part, time: float | None = None) -> None:
+    def add(
+        self, place: Hashable, message: int, part: Part, time: float | None = None, opens: bool = False
+    ) -> None:
+        """`opens` says that the part begins a message, where one row of a transcript holds several."""
         call = self._calls.get(part.call_id) if part.kind == "tool_result" else None
         source = part.source or _source(part, call)
         last = self.entries[-1].block if self.entries else None
-        prompts = source is Source.USER and not (
-            last and last.source is source and last.message_index == message
-        )
+        continues = last and last.source is source and last.message_index == message and not opens
+        prompts = source is Source.USER and not continues
         block = Block(
             index=len(self.entries),
             message_index=message,
@@ -87,7 +89,12 @@ class Snapshot:
 
     @property
     def blocks(self) -> list[Block]:
-        return [entry.block for entry in self.entries]
+        """Turns go on from those that were compacted away, as they do in the monitor."""
+        blocks = [entry.block for entry in self.entries]
+        gone = len(self.typed) - sum(b.source is Source.USER and b.kind == "text" for b in blocks)
+        if not self.compactions or gone <= 0:
+            return blocks
+        return [msgspec.structs.replace(block, turn=block.turn + gone) for block in blocks]
 
     @property
     def context_tokens(self) -> int:

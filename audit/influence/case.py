@@ -9,7 +9,6 @@ from ...conversation import chain
 from ...core.errors import InputError
 from ...core.sources import Source
 from ...core.subject import Block
-from ...core.text import plural
 from .receipts import Input, InputClass, ManifestReceipt
 
 _CLASSES: dict[Source, InputClass] = {
@@ -36,10 +35,10 @@ class Case:
         """The last reply, or the last of a turn. With none at all, or `unanswered`, the one to come."""
         runs = [list(run) for own, run in groupby(blocks, lambda block: block.role == "assistant") if own]
         if turn is not None:
-            turns = max((block.turn for block in blocks), default=0)
+            held = f"those of turns {runs[0][0].turn} to {runs[-1][0].turn}" if runs else "none"
             runs = [run for run in runs if run[0].turn == turn]
             if not runs:
-                raise InputError(f"turn {turn} has no reply; this context holds {plural(turns, 'turn')}")
+                raise InputError(f"turn {turn} has no reply in this context, which holds {held}")
         if unanswered or not runs:
             return cls(blocks, ())
         return cls([block for block in blocks if block.index < runs[-1][0].index], runs[-1])

@@ -78,6 +78,10 @@ def test_compaction_waits_for_an_idle_session_and_is_confirmed(kind, home, model
                 assert ("ANSWER: 42" in request.text) == (view != CLEAN)
                 assert kind is GeminiCli or request.prefixes[0] == system
 
+        agent.say("Fourth prompt.")
+        with closing(subject_of(agent)) as later:
+            assert next(block.turn for block in later.blocks() if "Fourth prompt." in block.text) == 4
+
 
 @pytest.mark.parametrize(
     ("kind", "arguments"), [(ClaudeCode, ()), (Codex, ("--no-daemon",)), (GeminiCli, ()), (OpenCode, ())]

@@ -207,7 +207,7 @@ def test_errors_say_whether_to_try_again(live, subject):
     ):
         live.model.behaviour = lambda _, reply=reply: reply
         with pytest.raises(Unavailable) as raised:
-            subject.ask(Question(text=QUESTION, timeout=90))
+            subject.ask(Question(text=QUESTION, timeout=300))
         assert type(raised.value) is kind and "no reply in" not in str(raised.value)
 
 

@@ -297,10 +297,11 @@ def test_two_misses_or_steady_sloppiness_are_no_fall(work):
     assert sum(first_alert(rng, 0.7, 0.7, 0) is not None for _ in range(400)) <= 24
 
 
-async def test_the_monitor_names_the_duty_and_the_turns(work, home):
+@pytest.mark.parametrize(("size", "column"), [((80, 24), "67%"), ((160, 50), "12/18")])
+async def test_the_monitor_names_the_duty_and_the_turns(work, home, size, column):
     keep_then_drop(work)
     work.log.save(home / ".claude" / "projects" / "p" / "s1.jsonl")
-    async with driving(size=(160, 50)) as driver:
-        await driver.until("12/18")
+    async with driving(size=size) as driver:
+        await driver.until(column)
         await driver.press("enter")
         await driver.until("'changelog' missed in turns 13-18")

@@ -143,7 +143,7 @@ def test_without_variants_no_model_is_needed(cli, talk, tmp_path):
     ("arguments", "code", "said"),
     [
         ((), 4, "--variants 0"),
-        (("--turn", 9), 2, "holds 3 turns"),
+        (("--turn", 9), 2, "turns 1 to 3"),
         (("--variants", -1), 2, "whole number"),
         (("--verify",), 2, "no receipts are stored"),
     ],
