@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from ..data import Json, objs, string
 from .anthropic import Anthropic
-from .base import Form, FormName
+from .base import Form
 from .chat import Chat
 from .gemini import Gemini
 from .responses import Responses
 
 CHAT, RESPONSES, ANTHROPIC, GEMINI = Chat(), Responses(), Anthropic(), Gemini()
-FORMS: dict[FormName, Form] = {form.name: form for form in (CHAT, RESPONSES, ANTHROPIC, GEMINI)}
 
 RESPONSES_ITEMS = ("reasoning", "compaction", "item_reference")
 _ANTHROPIC_BLOCKS = ("thinking", "redacted_thinking", "image", "document", "search_result", "compaction")

@@ -5,13 +5,14 @@ import json
 import httpx
 
 from driftscope.conversation.forms.base import Part, Tool
-from driftscope.conversation.forms.catalog import FORMS
+from driftscope.conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from driftscope.conversation.model import Conversation
 from driftscope.conversation.replies import read_answer
 from driftscope.probes.endpoint_route import route_to
 from tests.rig.incoming import Request
 from tests.rig.model import Reply, ScriptedModel, ToolCall, in_turn
 
+FORMS = {form.name: form for form in (CHAT, RESPONSES, ANTHROPIC, GEMINI)}
 PROVIDERS = {"chat": "openai", "responses": "responses", "anthropic": "anthropic", "gemini": "gemini"}
 TOOLS = [Tool(name, "", {"type": "object"}) for name in ("bash", "read_file", "write_file")]
 PROMPTS = (

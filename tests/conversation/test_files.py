@@ -5,12 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftscope.conversation import files
-from driftscope.conversation.forms.catalog import FORMS
 from driftscope.conversation.history import settled
 from driftscope.core.errors import InputError
 from driftscope.core.session import fold
 from driftscope.core.sources import SLOT, Source
-from tests.conversation.samples import history
+from tests.conversation.samples import FORMS, history
 from tests.rig.mangling import altered, mangled
 
 MESSAGES = [{"role": "user", "content": "Grüß dich"}, {"role": "assistant", "content": "Hello"}]

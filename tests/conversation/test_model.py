@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from driftscope.conversation.asking import request_for
 from driftscope.conversation.attribution import Labels
-from driftscope.conversation.forms.catalog import ANTHROPIC, CHAT, FORMS, GEMINI, RESPONSES
+from driftscope.conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from driftscope.conversation.model import Conversation
 from driftscope.core.errors import InputError
 from driftscope.core.sources import Source
 from driftscope.core.subject import CLEAN, Question, View
-from tests.conversation.samples import as_received, history
+from tests.conversation.samples import FORMS, as_received, history
 
 saved = cache(history)
 each_form = pytest.mark.parametrize("name", FORMS)

@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import openai
 import pytest
@@ -69,3 +71,15 @@ def test_the_shim_folds_reasoning_every_few_steps(app):
     assert [request.text.count("<checkpoint>") for request in sent] == [0, 0, 0, 1, 1]
     assert [request.text.count("Let me look around") // 50 for request in sent] == [0, 1, 2, 0, 1]
     assert "- So the cache is stale." in sent[3].text
+
+
+def test_the_manuals_example_runs():
+    manual = (Path(__file__).parents[2] / "docs" / "mitigation.md").read_text()
+    [example] = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
+    with ScriptedModel() as model:
+        client = openai.OpenAI(base_url=model.openai_url, api_key="dummy")
+        try:
+            exec(example, {"client": client, "model": "m", "messages": [{"role": "user", "content": "Hi."}]})
+        finally:
+            otel.uninstrument()
+    assert RULES in model.requests[0].text and "is marked [HARD]" in model.requests[0].text
