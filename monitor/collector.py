@@ -12,7 +12,7 @@ Maker = Callable[[JobContext], Job]
 # Named, to be imported on their own threads, so that the screen does not wait for them.
 READING_JOBS = {
     "transcripts": "transcripts:TranscriptJob",
-    "summaries": "summary:SummaryJob",
+    "summaries": "refresh:SummaryJob",
     "status": "status:StatusJob",
     "incidents": "incidents:IncidentJob",
 }

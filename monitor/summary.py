@@ -1,31 +1,28 @@
-"""From a session to its row, and the job that keeps stored rows up to date."""
+"""From a session to its row."""
 
-import time
 from pathlib import PurePath
-
-import msgspec
 
 from ..audit.discipline.state import Discipline, discipline
 from ..core.findings import current_probe, session_findings
 from ..core.records import SIMULATED_PREFIX, Finding, Visibility
 from ..core.session import Session
-from ..core.session_cache import SessionCache
-from ..core.store import Store
 from ..core.trend import FEWEST_CALLS, counted_calls
-from .jobs import Job, JobContext
 from .rows import SEVERITY_RANK, Row, State
 from .sparkline import passive_spark, probe_spark
 
 _RECENT_CALLS = 20
-_SLICE_SECONDS = 0.2
-_STALE_A_QUERY = 2000
 
 
-def summarise(session: Session, ledger: Discipline | None = None) -> Row:
-    info, ledger = session.info, ledger or discipline(session)
-    findings = list({f.kind: f for f in (*session_findings(session), *ledger.findings)}.values())
-    findings.sort(key=lambda f: (-SEVERITY_RANK[f.severity], f.kind != "drift", -f.time, f.kind))
-    probe = current_probe(session)
+def summarise(session: Session, ledger: Discipline | None = None, judged: Row | None = None) -> Row:
+    """`judged` is a recent row of the session, whose findings and duties are taken over."""
+    if judged:
+        findings, duties = list(judged.findings), judged.duties
+    else:
+        ledger = ledger or discipline(session)
+        findings = list({f.kind: f for f in (*session_findings(session), *ledger.findings)}.values())
+        findings.sort(key=lambda f: (-SEVERITY_RANK[f.severity], f.kind != "drift", -f.time, f.kind))
+        duties = ledger.counts
+    info, probe = session.info, current_probe(session)
     probed = probe_spark(session)
     depth, visibility = recent_depth(session)
     return Row(
@@ -56,7 +53,7 @@ def summarise(session: Session, ledger: Discipline | None = None) -> Row:
         depth=depth,
         visibility=visibility,
         probe=probe.length if probe else None,
-        duties=ledger.counts,
+        duties=duties,
         findings=tuple(findings),
         snoozed=tuple({snooze.kind: snooze.until for snooze in session.snoozes}.items()),
         continues=info.continues,
@@ -87,45 +84,3 @@ def _state(session: Session, findings: list[Finding]) -> State:
     if session.main_calls and not counted:
         return "unreported"
     return "quiet" if counted >= FEWEST_CALLS else "too_few"
-
-
-def refresh_rows(store: Store, seconds: float, cache: SessionCache | None = None) -> bool:
-    """Summarises changed sessions, most recent first, for about this long. True if none is left."""
-    deadline = time.monotonic() + seconds
-    stale = store.database.query(
-        "SELECT id, changes FROM sessions WHERE changes > 0 ORDER BY updated DESC LIMIT ?", (_STALE_A_QUERY,)
-    )
-    load = (cache or SessionCache(store, most_events=0)).session
-    done: list[tuple[bytes, int, str]] = []
-    for id, changes in stale:
-        done.append((msgspec.json.encode(summarise(load(id))), changes, id))
-        if time.monotonic() > deadline:
-            break
-    if done:
-        with store.database.transaction() as connection:
-            revision = store.documents.get("collector", "revision", int) or 0
-            store.documents.put("collector", "revision", revision + 1)
-            # What was stored meanwhile leaves `changes` above zero, and is summarised next time.
-            connection.executemany(
-                f"UPDATE sessions SET summary = ?, changes = max(changes - ?, 0), revision = {revision + 1} "
-                "WHERE id = ?",
-                done,
-            )
-    return len(done) == len(stale) < _STALE_A_QUERY
-
-
-class SummaryJob(Job):
-    interval = 0.4
-
-    def __init__(self, context: JobContext) -> None:
-        super().__init__(context)
-        self._cache = SessionCache(self.store)
-        self._behind = False
-
-    def tick(self) -> None:
-        self._behind = not refresh_rows(self.store, _SLICE_SECONDS, self._cache)
-
-    def wait(self) -> None:
-        # Under a flood of spans, storing them comes first.
-        self.context.lines_read.wait(4 * _SLICE_SECONDS if self._behind else self.interval)
-        self.context.lines_read.clear()

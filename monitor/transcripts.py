@@ -11,7 +11,7 @@ from ..core.records import Batch, Skipped
 from ..core.store import Store
 from .files import Input, find_inputs, transcript_input
 from .jobs import Job, JobContext, describe
-from .summary import refresh_rows
+from .refresh import Refresher
 from .watch import FolderWatch
 
 _HOT_SECONDS = 600
@@ -101,7 +101,7 @@ def catch_up(store: Store, progress: Callable[[str], None] = lambda _: None) -> 
     # Bounded, because a busy collector's sessions never all stand still.
     for _ in range(store.database.query("SELECT count(*) FROM sessions WHERE changes > 0")[0][0]):
         progress("Analysing sessions")
-        if refresh_rows(store, seconds=0.2):
+        if Refresher(store).refresh(seconds=0.2):
             break
 
 

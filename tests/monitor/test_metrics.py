@@ -3,7 +3,7 @@ import time
 from driftscope.core.records import Call, Measurement, Mitigation, ProbeResult, Prompt, SessionInfo
 from driftscope.core.store import Store
 from driftscope.monitor.metrics import MOST_GROUPS, Dashboard
-from driftscope.monitor.summary import refresh_rows
+from driftscope.monitor.refresh import Refresher
 from driftscope.otel.export.metrics import as_prometheus
 
 
@@ -19,7 +19,7 @@ def session(id, agent, age=60):
 def measured(events):
     with Store.open() as store:
         store.add(events)
-        refresh_rows(store, 60)
+        Refresher(store).refresh(60)
         return Dashboard(store).metrics()
 
 

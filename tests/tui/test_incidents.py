@@ -4,7 +4,7 @@ from driftscope.audit.incidents import log
 from driftscope.audit.incidents.review import Reviewer
 from driftscope.core.store import Store
 from driftscope.monitor.monitor import Monitor
-from driftscope.monitor.summary import refresh_rows
+from driftscope.monitor.refresh import Refresher
 from tests.audit.incidents.cases import info, probe
 from tests.otel.wire import T0
 from tests.tui.driving import driving
@@ -14,7 +14,7 @@ from tests.tui.driving import driving
 def store():
     with Store.open() as opened:
         opened.add([info("s-1", agent="[red]app"), probe("s-1", T0)])
-        refresh_rows(opened, 60)
+        Refresher(opened).refresh(60)
         Reviewer(opened).review(T0 + 3600)
         yield opened
 

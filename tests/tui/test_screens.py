@@ -13,7 +13,7 @@ from driftscope.core.store import Store
 from driftscope.monitor.actions.base import Outcome, Plan
 from driftscope.monitor.demo.player import demo_monitor
 from driftscope.monitor.monitor import Monitor
-from driftscope.monitor.summary import refresh_rows
+from driftscope.monitor.refresh import Refresher
 from driftscope.tui import plots
 from tests.events import finding, info, probed, turns
 from tests.tui.driving import driving
@@ -22,7 +22,7 @@ from tests.tui.driving import driving
 def add(*events):
     with Store.open() as store:
         store.add(events)
-        refresh_rows(store, 60)
+        Refresher(store).refresh(60)
 
 
 def session(name, ago=100, lengths=(300, 400), **fields):

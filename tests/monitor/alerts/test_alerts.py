@@ -15,7 +15,7 @@ from driftscope.monitor.alerts import channels, outbox
 from driftscope.monitor.alerts.alert import Alert
 from driftscope.monitor.alerts.episodes import Watcher
 from driftscope.monitor.alerts.routes import Route, alert_settings
-from driftscope.monitor.summary import refresh_rows
+from driftscope.monitor.refresh import Refresher
 from tests.audit.incidents.cases import info, probe, treated
 from tests.otel.serving import sink
 
@@ -50,7 +50,7 @@ class Rig:
         )
 
     def tick(self, at):
-        refresh_rows(self.store, 60)
+        Refresher(self.store).refresh(60)
         Reviewer(self.store).review(self.start + at)
         Watcher(self.store).watch(alert_settings(), self.start + at)
         outbox.flush(self.store, alert_settings(), self.start + at)
