@@ -39,6 +39,8 @@ class Series:
 def read_measurements(path: Path) -> tuple[dict[str, Series], list[Skipped]]:
     """Each session's samples, and the rows that have no count."""
     text = read_text(path, MAX_BYTES)
+    if re.match(r"\s*\[\s*\{", text):
+        raise InputError("a JSON array; write one object a line (JSONL), as `jq -c '.[]'` does", path)
     is_json = any(line.lstrip().startswith("{") for line in text.lstrip().split("\n", 3)[:3])
     rows = _json_rows if is_json else _csv_rows
     decimal_marks = {_decimal_mark(row["reasoning_tokens"]) for _, row in rows(text, path)}
@@ -48,7 +50,7 @@ def read_measurements(path: Path) -> tuple[dict[str, Series], list[Skipped]]:
     for line, row in rows(text, path):
         try:
             session, probe, condition = (_label(row, name) for name in REQUIRED[:3])
-            if condition.lower() not in ("clean", "context"):
+            if (condition := _folded(condition)) not in ("clean", "context"):
                 raise ValueError(f"condition is {one_line(condition, 40)!r}; it must be clean or context")
             tokens, correct = _count(row["reasoning_tokens"], decimal_marks), _truth(row.get("correct"))
         except ValueError as error:
@@ -58,7 +60,7 @@ def read_measurements(path: Path) -> tuple[dict[str, Series], list[Skipped]]:
         if tokens is None:
             skipped.append(Skipped(str(path), line, "no reasoning_tokens; unknown is not counted as zero"))
         else:
-            arm = series.clean if condition.lower() == "clean" else series.context
+            arm = series.clean if condition == "clean" else series.context
             arm.append(Sample(probe=probe, tokens=tokens, correct=correct))
     if not sessions:
         raise InputError("no measurements", path)
@@ -85,7 +87,9 @@ def _csv_rows(text: str, path: Path) -> Iterator[_Row]:
     try:
         for cells in reader:
             line = start + reader.line_num
-            if not "".join(cells).strip() or (_column(cells[0]) == header[0] and _columns(cells) == header):
+            if "".join(cells).strip() in ("", "```"):
+                continue
+            if _column(cells[0]) == header[0] and _columns(cells) == header:
                 continue
             if "".join(cells[len(header) :]).strip():
                 cause = f"{len(cells)} cells under {len(header)} columns; quote any that hold {separator!r}"

@@ -1,7 +1,9 @@
 """Probe sets: the built-in generators, and users' TOML files."""
 
 import os
+import re
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -16,6 +18,9 @@ from .domains import catalog
 from .probe import Probe
 
 Text = Annotated[str, Meta(pattern=r"\S")]
+_LONGEST_ANSWER = 300
+# What TOML makes of \boxed, \frac, \right, \times, \text and \theta between double quotes.
+_EATEN_LATEX = re.compile(r"[\b\f]|\right|\t(?:imes|ext\{|heta)")
 _ALIASES = {
     "maths": "math",
     "mathematics": "math",
@@ -30,8 +35,8 @@ _ALIASES = {
 
 class _Entry(Table, frozen=True):
     id: Text | int
-    prompt: Text
-    answer: Annotated[str, Meta(pattern=r"\A\s*\S.{0,300}\s*\Z")] | int | float | bool
+    prompt: str
+    answer: str | int | float | bool
     trace: str = ""
     self_check: str = ""
 
@@ -96,13 +101,13 @@ def open_set(name: str | Path) -> ProbeSet:
 
 
 def read_set(path: Path) -> ProbeSet:
-    file = convert(_lower_keys(read_toml(path)), _File, path)
+    file = convert(_tidied(read_toml(path)), _File, path)
     domain = canonical_domain(file.domain)
     probes: dict[str, Probe] = {}
     for index, entry in enumerate(file.probe):
         id = str(entry.id).strip()
-        if id in probes:
-            raise InputError(f"two probes have the id {id!r}", path, _table_line(path, index))
+        if fault := f"two probes have the id {id!r}" if id in probes else _fault(entry):
+            raise InputError(fault, path, _table_line(path, index))
         probes[id] = Probe(
             id=id,
             domain=domain,
@@ -114,13 +119,25 @@ def read_set(path: Path) -> ProbeSet:
     return ProbeSet(path.stem, domain, tuple(probes.values()), path)
 
 
-def _lower_keys(value: Any, depth: int = 3) -> Any:
+def _fault(entry: _Entry) -> str | None:
+    answer = str(entry.answer).strip()
+    if not entry.prompt.strip():
+        return "the prompt is empty"
+    if _EATEN_LATEX.search(f"{entry.prompt} {entry.answer}"):
+        return "a backslash was read as an escape; put LaTeX between single quotes"
+    if not 0 < len(answer) <= _LONGEST_ANSWER or "\n" in answer:
+        return f"the answer must be one line of 1 to {_LONGEST_ANSWER} characters"
+    return None
+
+
+def _tidied(value: Any, depth: int = 3) -> Any:
+    """Keys in lower case, and unquoted dates as text."""
+    if isinstance(value, date):
+        return value.isoformat()
     if depth and isinstance(value, dict):
-        return {
-            key.lower(): _lower_keys(item, depth - 1) for key, item in cast(dict[str, Any], value).items()
-        }
+        return {key.lower(): _tidied(item, depth - 1) for key, item in cast(dict[str, Any], value).items()}
     if depth and isinstance(value, list):
-        return [_lower_keys(item, depth - 1) for item in cast(list[Any], value)]
+        return [_tidied(item, depth - 1) for item in cast(list[Any], value)]
     return value
 
 

@@ -78,7 +78,7 @@ def read_build(path: Path) -> Build:
     return Build(
         path,
         file.endpoint,
-        file.model,
+        file.model or None,
         file.provider,
         read_text(beside(file.system_prompt_file)) if file.system_prompt_file else file.system_prompt,
         _joined([files.load(beside(name)) for name in names]),

@@ -67,6 +67,8 @@ CLEAN = "\n".join([HEADER, *table("a", 0.5)])
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("a,p3,context", "A,P3,context"),
+        f"```csv\n{CLEAN}\n```",
+        CLEAN.replace("clean", "\x1b[32mclean\x1b[0m").replace("context", "ｃｏｎｔｅｘｔ"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         "Export of runs\n\n" + CLEAN.replace(",", ";").replace(";2", ";2.").replace("\n", "\n;;;;\n"),
         CLEAN.replace(HEADER, "Session, Probe, Condition, Reasoning Tokens, Correct").replace(
@@ -79,6 +81,8 @@ CLEAN = "\n".join([HEADER, *table("a", 0.5)])
     ids=[
         "bom and crlf",
         "labels in two cases",
+        "markdown fence",
+        "colour codes and wide letters",
         "utf-16 tabs",
         "title, semicolons, thousands",
         "letter case",
@@ -105,6 +109,7 @@ def test_a_missing_count_is_skipped_and_not_zero(verdict):
         (f"{HEADER}\na,p,clean,1,234,1", ":2: 6 cells under 5 columns"),
         (f"{HEADER}\na,p,clean,5,maybe", ":2: correct is 'maybe'"),
         ('{"session": "a", "reasoning_tokens": 1}', ":1: probe is missing"),
+        ('[{"session": "a"}]', "a JSON array; write one object a line"),
         ('{"session": ', ":1: not one JSON object"),
     ],
 )
@@ -189,7 +194,13 @@ def test_a_path_under_an_unknown_user_is_a_missing_file(cli):
     ("body", "message"),
     [
         ('[[probe]]\nid = "a"\nprompt = "x"', ":2: probe[0]: Object missing required field `answer`"),
-        ('[[probe]]\nid = "a"\nprompt = " "\nanswer = 1', ":4: probe[0].prompt"),
+        ('[[probe]]\nid = "a"\nprompt = " "\nanswer = 1', ":2: the prompt is empty"),
+        ('[[probe]]\nid = "a"\nprompt = "x"\nanswer = "1\\n2"', ":2: the answer must be one line"),
+        ('[[probe]]\nid = "a"\nprompt = "2 \\times 3"\nanswer = 6', ":2: a backslash was read as an escape"),
+        (
+            '[[probe]]\nid = "a"\nprompt = "x"\nanswer = "\\frac{1}{2}"',
+            ":2: a backslash was read as an escape",
+        ),
         ('[[probe]]\nid = 1\nprompt = "x"\nanswer = 1\n' * 2, ":6: two probes have the id '1'"),
         ("", "missing required field `probe`"),
     ],
@@ -199,6 +210,13 @@ def test_bad_probe_sets_name_line_and_cause(tmp_path, body, message):
     with pytest.raises(InputError) as raised:
         read_set(tmp_path / "s.toml")
     assert message in str(raised.value)
+
+
+def test_latex_in_single_quotes_and_a_bare_date(tmp_path):
+    text = r"probe = [{id = 1, prompt = '2 \times 3 days on?', answer = 2030-01-07}]"
+    (tmp_path / "s.toml").write_text(f'domain = "legal"\n{text}')
+    (probe,) = read_set(tmp_path / "s.toml").fixed
+    assert (probe.prompt, probe.answer) == (r"2 \times 3 days on?", "2030-01-07")
 
 
 def test_a_probe_set_in_another_encoding_and_case(tmp_path):
