@@ -47,6 +47,8 @@ class Bisector:
         blocks = runner.subject.blocks()
         self.blocks = [b for b in blocks if b.source is not Source.FIXED and not b.signed]
         self.found = Bisection(without_thinking=any(block.signed for block in blocks))
+        # Gemini's signatures sit on calls and are no blocks. Where there are none, this removes nothing.
+        self._unsign = self.found.without_thinking or all(block.kind != "thinking" for block in blocks)
         self._start = runner.meter.spent.calls
         self._end = min(self._start + max_calls, runner.meter.caps.calls)
 
@@ -204,7 +206,7 @@ class Bisector:
 
     def _arm(self, absent: Iterable[Block], until: int | None = None, edited: bool = False) -> Arm:
         drop = frozenset(b.index for b in absent if until is None or b.index < until)
-        thinkless = self.found.without_thinking and (edited or bool(drop))
+        thinkless = self._unsign and (edited or bool(drop))
         return Arm(view=View(drop=drop, until=until, without_thinking=thinkless))
 
 

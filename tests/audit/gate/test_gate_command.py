@@ -1,7 +1,10 @@
 """`gate` through the command line, against scripted endpoints and a real harness process."""
 
 import json
+import signal
+import subprocess
 import sys
+import threading
 from xml.etree import ElementTree
 
 import pytest
@@ -88,6 +91,38 @@ def test_out_of_calls_is_inconclusive_and_the_next_run_resumes(gate, tmp_path):
         assert ElementTree.parse(tmp_path / "j.xml").findall(".//error")
         code, second, _ = gate(new, old, "--json", "--turns", "0,3")
         assert (code, sum(point["samples"] for point in second["checkpoints"])) == (0, len(new.requests))
+
+
+def test_a_run_that_is_interrupted_resumes(gate, tmp_path):
+    thinker, reached = sound(seed=1), threading.Event()
+
+    def hang_after_two_batches(request):
+        if request.number <= 32:
+            return thinker(request)
+        reached.set()
+        return Reply(delay=600)
+
+    with ScriptedModel(sound()) as old, ScriptedModel(hang_after_two_batches) as new:
+        flags = ("--turns", "0,3,5")
+        gate(new, old, *flags, "--max-calls", 1)  # writes the build files
+        command = [sys.executable, "-m", "driftscope.cli", "gate", "new.toml", "--reference", "old.toml"]
+        with subprocess.Popen([*command, *flags, "--yes"], cwd=tmp_path) as process:
+            assert reached.wait(120)
+            process.send_signal(signal.SIGINT)
+        assert process.returncode == 130
+        new.behaviour, before = thinker, len(new.ledger)
+        code, found, err = gate(new, old, *flags, "--json")
+    assert (code, "Resumes an undecided run of 64 calls" in err) == (0, True)
+    assert sum(point["samples"] for point in found["checkpoints"]) == len(new.ledger) - before + 32
+
+
+@pytest.mark.parametrize("provider", ["responses", "anthropic", "gemini"])
+def test_generated_work_is_valid_for_every_api(gate, provider):
+    with ScriptedModel(sound(marker="Be brief"), strict=True) as model:
+        old = f'endpoint = "{model.url}"\nprovider = "{provider}"\nmodel = "m"\n'
+        code, found, _ = gate(old + 'system_prompt = "Be brief."', old, "--json", "--turns", "6")
+    assert (code, model.rejected) == (1, [])
+    assert found["checkpoints"][0]["ratio"] == pytest.approx(0.4, abs=0.05)
 
 
 def test_a_saved_reference_is_reused_and_a_decided_candidate_is_not(gate, tmp_path):
