@@ -72,7 +72,9 @@ def record(
 def fit(points: Sequence[Point]) -> tuple[int | None, int | None, int | None]:
     """Where a falling curve through the points crosses the drift threshold, and the bounds on that."""
     line = math.log(1 - thresholds().drift)
-    usable = sorted((p for p in points if p.growth.ratio is not None), key=lambda p: p.context_tokens)
+    usable = [point for point in points if point.growth.ratio is not None]
+    # Points of one size go in rising order, so that they are pooled and never read as a fall.
+    usable.sort(key=lambda point: (point.context_tokens, point.growth.ratio or 0))
     curve = list(zip(usable, _falling(usable), strict=True))
     at_most = next((p.context_tokens for p, y in curve if y <= line and p.growth.verdict == "drift"), None)
     steady = [p.context_tokens for p, y in curve if y > line and p.growth.verdict == "steady"]

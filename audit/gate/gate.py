@@ -73,10 +73,9 @@ class Gate(ExitStack):
         cells = {cell.turn: cell for cell in self._state.cells} if self._state else {}
         base = self.lab.estimate(0)
         estimates = [] if self._state else [base]
-        share = min(_USUAL_CALLS, self.meter.caps.calls // len(self.runners))
         for (role, turn), runner in self.runners.items():
             done: int = getattr(cells[turn], role).asked if cells else 0
-            calls = max(share - done, 0 if role == "reference" else share // 4)
+            calls = max(_USUAL_CALLS - done, 0 if role == "reference" else _USUAL_CALLS // 4)
             estimates.append(replace(base, profile=runner.profile, in_context_calls=calls, clean_calls=0))
         return [
             *(f"{role.capitalize()}: {self._name(role)}" for role in self.builds),

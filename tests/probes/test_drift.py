@@ -184,3 +184,8 @@ def test_a_sweep_finds_the_effective_context(lab, store):
 def test_drift_at_one_size_gives_only_a_bound(lab, store):
     assert run_probes(lab(Fake(drop_in_context(0.5)))).result.effective_context is None
     assert horizon(store, "fake").at_most == 6400
+
+
+def test_steady_and_drift_at_one_size_locate_nothing(lab, store):
+    verdicts = [run_probes(lab(Fake(drop_in_context(r), noise=0.05))).result.length.verdict for r in (1, 0.4)]
+    assert (verdicts, horizon(store, "fake").effective_context) == (["steady", "drift"], None)

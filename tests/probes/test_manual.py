@@ -1,6 +1,8 @@
 """The examples in the pages on probes, the verdict and diagnosis, against a scripted endpoint."""
 
 import json
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -85,3 +87,23 @@ def test_measurements(cli):
 )
 def test_the_settings_shown_are_the_defaults(name, shape):
     assert msgspec.convert(tomllib.loads(examples(f"{name}.md", "toml")[-1])[name], shape) == shape()
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+
+def test_the_schedule_in_an_app_starts_and_stops():
+    done = python(*examples("schedule.md", "python"))
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_phrases_of_another_language(home):
+    (home / "driftscope" / "phrases").mkdir()
+    (home / "driftscope" / "phrases" / "de.toml").write_text(*examples("signals.md", "toml"), "utf-8")
+    done = python(
+        "from driftscope.core.depth import measure\n"
+        "depth = measure('Vielleicht 7. Moment, das ist falsch. Es dauert einen Moment.')\n"
+        "print(depth.hypotheses, depth.self_checks)"
+    )
+    assert done.stdout == "1 1\n", done.stderr

@@ -9,9 +9,9 @@ from driftscope.core.store import Store
 from driftscope.monitor import targets
 from driftscope.monitor.in_app import ScheduledProbes
 from driftscope.monitor.jobs import JobContext
+from driftscope.monitor.refresh import SummaryJob
 from driftscope.monitor.rows import CollectorStatus
 from driftscope.monitor.schedule import ScheduleJob
-from driftscope.monitor.summary import SummaryJob
 from driftscope.probes.cost import Usage
 from driftscope.probes.schedule import DailyMeter, Position, Schedule, claim_if_due
 from tests.probes.fakes import Fake, drop_in_context

@@ -83,11 +83,12 @@ def test_longer_or_less_accurate_fails(gate, change, reason):
 
 def test_out_of_calls_is_inconclusive_and_the_next_run_resumes(gate, tmp_path):
     with ScriptedModel(sound(noise=0.2)) as old, ScriptedModel(sound(noise=0.2, seed=1)) as new:
-        code, first, _ = gate(
+        code, first, plan = gate(
             new, old, "--json", "--turns", "0,3", "--max-calls", 70, "--junit", tmp_path / "j.xml"
         )
         assert (code, first["result"], len(old.requests) + len(new.requests)) == (3, "inconclusive", 70)
         assert first["calls_needed"] > 0
+        assert ("takes about 826 calls" in plan, "or at 70 calls" in plan) == (True, True)
         assert ElementTree.parse(tmp_path / "j.xml").findall(".//error")
         code, second, _ = gate(new, old, "--json", "--turns", "0,3")
         assert (code, sum(point["samples"] for point in second["checkpoints"])) == (0, len(new.requests))
