@@ -11,7 +11,9 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.study import session
@@ -32,33 +34,43 @@ timeout = 7200
 """
 DOMAINS = ("math", "code", "logic", "data", "medical", "legal")
 # The plan, fixed before any result was seen. Each step is a command, the file it takes, and more arguments.
-PLAN = {
-    **{f"try-{d}": ("baseline", "opening.json", "--domain", d, "--max-calls", "1") for d in DOMAINS},
-    "baseline": ("baseline", "opening.json"),
-    "small": ("probe", "small.json", "--max-samples", "14"),
-    "large": ("probe", "large.json", "--max-samples", "14"),
-    "diagnose": ("diagnose", "large.json", "--max-calls", "60"),
-    "with-thinking": ("probe", "with-thinking.json", "--max-samples", "7"),
-    "one-message": ("probe", "one-message.json", "--max-samples", "7"),
-    "mitigate": ("mitigate", "small.json", "--max-calls", "44"),
-    "compacted": ("probe", "compacted.json", "--max-samples", "7"),
-    "handed-off": ("probe", "handed-off.json", "--max-samples", "7"),
-    "control": ("verdict", "control.csv"),
+STAGES = {
+    "try": {f"try-{d}": ("baseline", "opening.json", "--domain", d, "--max-calls", "1") for d in DOMAINS},
+    "baseline": {"baseline": ("baseline", "opening.json")},
+    "probes": {
+        "small": ("probe", "small.json", "--max-samples", "14"),
+        "large": ("probe", "large.json", "--max-samples", "14"),
+        "with-thinking": ("probe", "with-thinking.json", "--max-samples", "7"),
+        "one-message": ("probe", "one-message.json", "--max-samples", "7"),
+    },
+    "remedies": {
+        "diagnose": ("diagnose", "large.json", "--max-calls", "60"),
+        "mitigate": ("mitigate", "small.json", "--max-calls", "44"),
+        "compacted": ("probe", "compacted.json", "--max-samples", "7"),
+        "handed-off": ("probe", "handed-off.json", "--max-samples", "7"),
+    },
+    "control": {"control": ("verdict", "control.csv")},
 }
+PLAN = {name: step for steps in STAGES.values() for name, step in steps.items()}
 
 
 class Study:
     def __init__(self, folder, recorder, model):
         self.folder, self.recorder, self.model = folder, recorder, model
+        self._preparing = threading.Lock()
 
     def run_step(self, name):
+        if (self.folder / f"{name}.result.json").exists():
+            return
+        print(f"== {name}", file=sys.stderr)
         arguments, endpoint = [*PLAN[name], "--json"], []
-        self.prepare(self.folder / arguments[1])
+        with self._preparing:
+            self.prepare(self.folder / arguments[1])
         if arguments[0] != "verdict":
             endpoint = ["--endpoint", self.recorder.url, "--model", self.model, "--yes"]
             if "--domain" not in arguments:
-                arguments += ["--probes", Path(shutil.copy(PROBES, self.folder)).name]
-        self.recorder.step, start = name, time.monotonic()
+                arguments += ["--probes", PROBES.name]
+        start = time.monotonic()
         output = json.loads(self.driftscope(*arguments, *endpoint))
         result = {"command": arguments, "seconds": round(time.monotonic() - start), "output": output}
         (self.folder / f"{name}.result.json").write_text(json.dumps(result, indent=1) + "\n")
@@ -84,7 +96,6 @@ class Study:
         return session.contexts(self.converse("session", session.prompts()))[context]
 
     def converse(self, name, prompts):
-        self.recorder.step = name
         return session.converse(self.folder / f"{name}.turns.json", prompts, self.recorder.url, self.model)
 
     def driftscope(self, *arguments):
@@ -106,6 +117,7 @@ def main():
     parser.add_argument("--endpoint", required=True)
     parser.add_argument("--model", required=True)
     parser.add_argument("--port", type=int, default=18089, help="of the relay; baselines are cached by it")
+    parser.add_argument("--jobs", type=int, default=1, help="steps at once, to fill a server's batches")
     args = parser.parse_intermixed_args()
     if unknown := set(args.steps) - set(PLAN):
         parser.error(f"no step {', '.join(sorted(unknown))}")
@@ -113,12 +125,12 @@ def main():
     (folder / "home").mkdir(parents=True, exist_ok=True)
     if not (folder / "home" / "config.toml").exists():
         (folder / "home" / "config.toml").write_text(SETTINGS)
+    shutil.copy(PROBES, folder)
     with Recorder(args.port, args.endpoint, folder / "replies.jsonl") as recorder:
         study = Study(folder, recorder, args.model)
-        for name in args.steps or PLAN:
-            if not (folder / f"{name}.result.json").exists():
-                print(f"== {name}", file=sys.stderr)
-                study.run_step(name)
+        for recorder.stage, steps in STAGES.items():
+            with ThreadPoolExecutor(args.jobs) as pool:
+                list(pool.map(study.run_step, [name for name in steps if name in (args.steps or PLAN)]))
         recorder.shutdown()
 
 

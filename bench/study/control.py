@@ -20,5 +20,5 @@ def write_control(file, replies, probe_file):
             if probe not in screened:  # The reply that got a probe chosen is biased high.
                 screened.add(probe)
             elif isinstance(sample := sample_of(probe, read_reply("chat", record["response"]), True), Sample):
-                condition = "clean" if record["step"] == "baseline" else "context"
+                condition = "clean" if record["stage"] == "baseline" else "context"
                 table.writerow(["control", probe.id, condition, sample.tokens, sample.correct])

@@ -21,22 +21,23 @@ def context_names(folder):
     return {json.dumps(messages): name for name, messages in known.items()}
 
 
-def take(record, names):
-    *before, question = record["messages"]
-    rules = bool(before) and before[0]["role"] == "system"
-    context = names.get(json.dumps(before[rules:]), "other") + "+rules" * rules
-    return {
-        "step": record["step"],
-        "context": "earlier turns" if record["step"] in ("session", "fresh") else context,
-        "question": question["content"],
-        "response": record["response"],
-    }
+def takes(folder):
+    names, conversed = context_names(folder), set()
+    for name in ("session", "fresh"):
+        for turn in json.loads((folder / f"{name}.turns.json").read_text()):
+            conversed.add(turn["prompt"])
+            yield {"context": name, "question": turn["prompt"], "response": turn["response"]}
+    for record in map(json.loads, (folder / "replies.jsonl").read_text().splitlines()):
+        *before, question = record["messages"]
+        rules = bool(before) and before[0]["role"] == "system"
+        context = names.get(json.dumps(before[rules:]), "other") + "+rules" * rules
+        if question["content"] not in conversed:
+            yield {"context": context, "question": question["content"], "response": record["response"]}
 
 
 def main():
     folder = Path(sys.argv[1])
-    names, lines = context_names(folder), (folder / "replies.jsonl").read_text().splitlines()
-    RECORDING.write_text("".join(json.dumps(take(json.loads(line), names)) + "\n" for line in lines))
+    RECORDING.write_text("".join(json.dumps(take) + "\n" for take in takes(folder)))
     files = sorted(folder.glob("*.result.json"), key=lambda file: file.stat().st_mtime)
     results = (f'"{file.name.split(".")[0]}": {json.dumps(json.loads(file.read_text()))}' for file in files)
     RESULTS.write_text("{\n" + ",\n".join(results) + "\n}\n")

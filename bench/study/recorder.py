@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Recorder(ThreadingHTTPServer):
     def __init__(self, port, endpoint, file):
         super().__init__(("127.0.0.1", port), _Relay)
-        self.endpoint, self.file, self.step = endpoint.rstrip("/"), file, ""
+        self.endpoint, self.file, self.stage = endpoint.rstrip("/"), file, ""
         self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -19,7 +19,7 @@ class Recorder(ThreadingHTTPServer):
         return [json.loads(line) for line in self.file.read_text().splitlines()]
 
     def keep(self, request, response):
-        record = {"step": self.step, "messages": request["messages"], "response": essentials(response)}
+        record = {"stage": self.stage, "messages": request["messages"], "response": essentials(response)}
         with self._lock, self.file.open("a") as file:
             file.write(json.dumps(record) + "\n")
 

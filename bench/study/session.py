@@ -4,7 +4,6 @@ A developer shows it eight failing tests, one a turn. As most apps do, the histo
 """
 
 import json
-import time
 import urllib.request
 
 from bench.study.recorder import essentials
@@ -44,7 +43,7 @@ def converse(file, questions, url, model):
         )
         with urllib.request.urlopen(request) as response:
             reply = essentials(json.load(response))
-        turns.append({"prompt": prompt, "time": round(time.time()), "response": reply})
+        turns.append({"prompt": prompt, "response": reply})
         file.write_text(json.dumps(turns, indent=1) + "\n")
     return turns
 

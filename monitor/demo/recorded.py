@@ -78,8 +78,8 @@ def _measured(call: Call, reply: Reply) -> Call:
 class Replays:
     def __init__(self, recorded: list[Take]) -> None:
         self.deck = Deck(recorded)
-        self.sessions = {SESSION: Replay(SESSION, [t for t in recorded if t.step == "session"], "large")}
-        self.successor = Replay(SUCCESSOR, [t for t in recorded if t.step == "fresh"], "handed-off")
+        self.sessions = {SESSION: Replay(SESSION, [t for t in recorded if t.context == "session"], "large")}
+        self.successor = Replay(SUCCESSOR, [t for t in recorded if t.context == "fresh"], "handed-off")
 
 
 class RecordedSubject(Subject):

@@ -14,9 +14,8 @@ RECORDING = Path(__file__).with_name("recording.jsonl")
 
 
 class Take(msgspec.Struct):
-    """One call. `context` names what came before the question."""
+    """One call. `context` names what came before the question; `session` and `fresh` are sessions' own turns."""
 
-    step: str
     context: str
     question: str
     response: Json
