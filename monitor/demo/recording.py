@@ -14,7 +14,7 @@ RECORDING = Path(__file__).with_name("recording.jsonl")
 
 
 class Take(msgspec.Struct):
-    """One call. `context` names what came before the question; `session` and `fresh` are sessions' own turns."""
+    """One call. `context` names what came before the question, or the session that it is a turn of."""
 
     context: str
     question: str
