@@ -4,12 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core.errors import InputError, Unavailable
 from ..core.records import Skipped
 from ..core.session import Session
 from ..core.store import Store
 from ..core.subject import Subject
+
+if TYPE_CHECKING:
+    from ..probes.settings import ProbeSettings
 
 NO_SUBJECT = (
     "this session is seen only through telemetry, so it cannot be asked or changed; "
@@ -35,6 +39,7 @@ class Target:
     open_store: Callable[[], Store] = Store.open
     file: Path | None = None  # when the target was named by a file
     skipped: tuple[Skipped, ...] = ()
+    probing: "ProbeSettings | None" = None  # in place of the user's
 
     @cached_property
     def subject(self) -> Subject:

@@ -1,29 +1,22 @@
-"""The one table of attribute names, and records as span attributes in both directions.
+"""The one table of attribute names, and records as span attributes.
 
-The shim and the exporter write with `shape_of`; the receiver reads with `events_of`. A span starts at its
-record's `time`. docs/shim.md explains each name.
+A span starts at its record's `time`. docs/shim.md explains each name.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, cast, get_args
+from typing import NamedTuple
 
 import msgspec
 
 from ..core.records import (
-    Basis,
     Call,
-    Command,
     Compaction,
     Depth,
-    Event,
-    Origin,
     Prompt,
     SessionInfo,
-    ToolKind,
     ToolUse,
-    Visibility,
 )
-from ..core.sources import SOURCES, apportion
+from ..core.sources import SOURCES
 
 Value = str | bool | int | float | Sequence[str]
 Attributes = dict[str, Value]
@@ -93,12 +86,7 @@ TOOL_COMMANDS = "driftscope.tool.commands"
 CWD = "driftscope.session.cwd"
 
 MOST_TOKENS = 10**9
-_FINISH = {"end": "stop", "tool": "tool_call", "length": "length", "error": "error", "abandoned": "abandoned"}
-_STOP = {reason: stop for stop, reason in _FINISH.items()}
-_CALL_KINDS = ("reply", "step", "aux")
-_TOOL_STATUSES = ("pending", "ok", "failed", "denied")
-_ORIGINS, _BASES, _VISIBILITIES, _TOOL_KINDS = map(get_args, (Origin, Basis, Visibility, ToolKind))
-_decode_commands = msgspec.json.Decoder(tuple[Command, ...]).decode
+FINISH = {"end": "stop", "tool": "tool_call", "length": "length", "error": "error", "abandoned": "abandoned"}
 
 Spanned = Call | ToolUse | Prompt | Compaction | SessionInfo
 
@@ -161,7 +149,7 @@ def call_attributes(call: Call) -> Attributes:
         CLAIMS_TESTS_PASS: call.claims_tests_pass or None,
         BASIS: "estimated" if call.basis == "estimated" else None,
         VISIBILITY: None if call.visibility == "hidden" else call.visibility,
-        FINISH_REASONS: (_FINISH[call.stop],) if call.stop else None,
+        FINISH_REASONS: (FINISH[call.stop],) if call.stop else None,
         ERROR_TYPE: "_OTHER" if call.stop == "error" else None,
     }
     attributes = _known(values)
@@ -204,153 +192,3 @@ def _info_attributes(info: SessionInfo, private: bool) -> dict[str, Value | None
 
 def _known(values: Mapping[str, Value | None]) -> Attributes:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def events_of(
-    attributes: Mapping[str, Any],
-    start: float,
-    end: float,
-    trace_id: str | None = None,
-    span_id: str | None = None,
-) -> list[Event]:
-    """The records in one of our spans; none if it holds another kind. Raises ValueError on absurd values.
-
-    Whatever arrives is telemetry, so its origin is `shim` or `otlp`, never `transcript`.
-    """
-    record = attributes.get(RECORD)
-    if record not in ("call", "tooluse", "prompt", "compaction", "sessioninfo"):
-        return []
-    read = _Reader(attributes)
-    session, id = read.text(CONVERSATION), read.text(ID) or read.text(RESPONSE_ID)
-    if not session or not id:
-        raise ValueError(f"a driftscope span needs {CONVERSATION} and {ID}")
-    if record == "call":
-        call = _call(read, session, id, start, max(end - start, 0) or None, trace_id, span_id)
-        prompt = read.text(PROMPT_ID)
-        return [Prompt(session=session, id=prompt, time=start), call] if prompt else [call]
-    if record == "tooluse":
-        return [_tool_use(read, session, id, start)]
-    if record == "compaction":
-        trigger, before, after = read.text(TRIGGER), read.count(TOKENS_BEFORE), read.count(TOKENS_AFTER)
-        return [Compaction(session=session, id=id, time=start, trigger=trigger, before=before, after=after)]
-    return [Prompt(session=session, id=id, time=start) if record == "prompt" else _info(read, session, start)]
-
-
-class _Reader:
-    """Typed access to attributes that came from outside."""
-
-    def __init__(self, attributes: Mapping[str, Any]) -> None:
-        self.get = attributes.get
-
-    def text(self, name: str) -> str | None:
-        value = self.get(name)
-        if value is None or isinstance(value, str):
-            return value
-        raise ValueError(f"{name} is not text")
-
-    def texts(self, name: str) -> tuple[str, ...]:
-        value = self.get(name, ())
-        if isinstance(value, list | tuple):
-            items = tuple(cast(Sequence[Any], value))
-            if all(isinstance(item, str) for item in items):
-                return items
-        raise ValueError(f"{name} is not a list of text")
-
-    def count(self, name: str) -> int | None:
-        value = self.get(name)
-        if value is None:
-            return None
-        if type(value) in (int, float) and 0 <= value <= MOST_TOKENS:
-            return int(value)
-        raise ValueError(f"{name} is not a count from 0 to {MOST_TOKENS:,}")
-
-    def share(self, name: str) -> float | None:
-        value = self.get(name)
-        if value is None or (type(value) in (int, float) and value >= 0 and value != float("inf")):
-            return value
-        raise ValueError(f"{name} is not a share")
-
-    def choice(self, name: str, options: Sequence[str], default: str) -> Any:
-        """A value that a later version added reads as the default."""
-        value = self.get(name)
-        return value if value in options else default
-
-    def origin(self) -> Origin:
-        return "shim" if self.choice(ORIGIN, _ORIGINS, "shim") == "shim" else "otlp"
-
-
-def _call(
-    read: _Reader,
-    session: str,
-    id: str,
-    time: float,
-    duration: float | None,
-    trace_id: str | None,
-    span_id: str | None,
-) -> Call:
-    total, reasoning = read.count(INPUT_TOKENS), read.count(REASONING_TOKENS)
-    sources = tuple(read.count(name) or 0 for name in CONTEXT)
-    provider, reasons = read.text(PROVIDER), read.texts(FINISH_REASONS)
-    stop: Any = _STOP.get(reasons[0], "end") if reasons else "error" if read.get(ERROR_TYPE) else None
-    return Call(
-        session=session,
-        id=id,
-        time=time,
-        origin=read.origin(),
-        model=read.text(RESPONSE_MODEL) or read.text(REQUEST_MODEL),
-        provider=None if provider == "unknown" else provider,
-        effort=read.text(EFFORT),
-        kind=read.choice(CALL_KIND, _CALL_KINDS, "reply"),
-        thread=read.text(THREAD) or "",
-        input_tokens=total,
-        cache_read_tokens=read.count(CACHE_READ_TOKENS),
-        cache_write_tokens=read.count(CACHE_WRITE_TOKENS),
-        output_tokens=read.count(OUTPUT_TOKENS),
-        reasoning_tokens=reasoning,
-        basis="unknown" if reasoning is None else read.choice(BASIS, _BASES, "reported"),
-        visibility=read.choice(VISIBILITY, _VISIBILITIES, "hidden"),
-        depth=None if read.get(DEPTH[0]) is None else Depth(*(read.count(name) or 0 for name in DEPTH)),
-        repetition=read.share(REPETITION),
-        sources=None if not any(sources) else sources if total is None else apportion(sources, total),
-        stop=stop,
-        claims_tests_pass=read.get(CLAIMS_TESTS_PASS) is True,
-        duration=duration,
-        trace_id=trace_id,
-        span_id=span_id,
-    )
-
-
-def _tool_use(read: _Reader, session: str, id: str, time: float) -> ToolUse:
-    try:
-        commands = _decode_commands(read.text(TOOL_COMMANDS) or "[]")
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError(f"{TOOL_COMMANDS}: {error}") from error
-    return ToolUse(
-        session=session,
-        id=id,
-        time=time,
-        name=read.text(TOOL_NAME) or "",
-        kind=read.choice(TOOL_KIND, _TOOL_KINDS, "other"),
-        thread=read.text(THREAD) or "",
-        status=read.choice(TOOL_STATUS, _TOOL_STATUSES, "pending"),
-        read=read.texts(TOOL_READ),
-        edited=read.texts(TOOL_EDITED),
-        created=read.texts(TOOL_CREATED),
-        commands=commands,
-    )
-
-
-def _info(read: _Reader, session: str, time: float) -> SessionInfo:
-    return SessionInfo(
-        session=session,
-        id=session,
-        time=time,
-        agent=read.text(AGENT_NAME),
-        origin=read.origin(),
-        cwd=read.text(CWD),
-        version=read.text(AGENT_VERSION),
-        build=read.text(BUILD),
-        context_window=read.count(CONTEXT_WINDOW),
-        forked_from=read.text(FORKED_FROM),
-        continues=read.text(CONTINUES),
-    )

@@ -17,7 +17,7 @@ from .cost import TYPICAL_OUTPUT, Caps, Estimate, Meter
 from .matching import match_set
 from .runner import Oversight, Runner
 from .screening import BaselineMaker, candidates_wanted
-from .settings import probe_settings
+from .settings import ProbeSettings, probe_settings
 
 _RETRY_UNUSABLE_AFTER = 24 * 3600
 
@@ -34,14 +34,16 @@ class Lab:
         probes: str | Path | None = None,
         domain: str | None = None,
         caps: Caps | Meter | None = None,
+        settings: ProbeSettings | None = None,
     ) -> None:
-        self.subject, self.store, self.settings, self.limits = subject, store, probe_settings(), thresholds()
+        self.subject, self.store, self.limits = subject, store, thresholds()
+        self.settings = settings or probe_settings()
         self.match = match_set(subject, probes or self.settings.set, domain or self.settings.domain)
         subject.require("ask")
         self.runner = Runner(
             subject, caps or Caps(self.settings.max_calls, self.settings.max_dollars), oversight
         )
-        self.profile = self.runner.profile
+        self.runner.settings, self.profile = self.settings, self.runner.profile
         self.session = session or Session(self.profile.session, ())
         self.key = baseline_key(self.profile, self.match.probe_set, self.settings)
         self.started = time.time()

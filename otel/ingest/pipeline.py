@@ -10,6 +10,7 @@ from .. import verdicts
 from . import dialects
 from .agent_clis import AgentReader, agent_of
 from .linking import Linker
+from .own_spans import events_of
 from .values import LONGEST_NAME, RECEIVED, bounded, count, text
 from .wire import Span
 
@@ -88,7 +89,7 @@ class Ingest:
                 attributes |= {
                     name: count(attributes, (own,)) for name, own in verdicts.OWN_USAGE_NAMES.items()
                 }
-            events = names.events_of(attributes, span.start, span.end, span.trace_id, span.span_id)
+            events = events_of(attributes, span.start, span.end, span.trace_id, span.span_id)
         for event in map(_as_received, events):
             if type(event) is Call and event.origin == "shim":
                 response_id = text(attributes, (names.RESPONSE_ID,))

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from driftscope.core.records import Call, Command, Compaction, Depth, Prompt, SessionInfo, ToolUse
 from driftscope.otel import attributes
+from driftscope.otel.ingest.own_spans import events_of
 
 AT = {"session": "s", "id": "e", "time": 5.0}
 USE = ToolUse(**AT, name="bash", kind="run", status="failed", edited=("a.py",), commands=(Command("pytest"),))
@@ -36,20 +37,18 @@ INFO = SessionInfo(session="s", id="s", time=5.0, agent="app", origin="shim", co
     [CALL, Call(**AT, origin="shim"), USE, Prompt(**AT), Compaction(**AT, trigger="app", after=3), INFO],
 )
 def test_a_record_survives_its_span(event):
-    assert attributes.events_of(attributes.shape_of(event, private=True).attributes, 5.0, 5.0) == [event]
+    assert events_of(attributes.shape_of(event, private=True).attributes, 5.0, 5.0) == [event]
 
 
 def test_paths_and_programs_are_left_out_by_default():
-    assert attributes.events_of(attributes.shape_of(USE).attributes, 5, 5) == [
-        replace(USE, edited=(), commands=())
-    ]
+    assert events_of(attributes.shape_of(USE).attributes, 5, 5) == [replace(USE, edited=(), commands=())]
     assert attributes.CWD not in attributes.shape_of(INFO).attributes
 
 
 @pytest.mark.parametrize("value", [-1, float("nan"), 10**12, "many", True])
 def test_an_absurd_count_is_refused(value):
     with pytest.raises(ValueError, match="not a count"):
-        attributes.events_of(attributes.call_attributes(CALL) | {attributes.INPUT_TOKENS: value}, 5, 5)
+        events_of(attributes.call_attributes(CALL) | {attributes.INPUT_TOKENS: value}, 5, 5)
 
 
 def test_every_name_of_ours_is_in_the_manual():

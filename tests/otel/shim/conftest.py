@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from driftscope import otel
 from driftscope.core.session import fold
-from driftscope.otel.attributes import events_of
+from driftscope.otel.ingest.own_spans import events_of
 from tests.otel.shim.apps import APPS
 from tests.rig.model import Reply, ScriptedModel
 
