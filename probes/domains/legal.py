@@ -24,9 +24,10 @@ def limitation(rng: Random, level: int) -> Problem:
         deadline, counted_to = deadline + added, max(counted_to, end)
         steps.append(f"The stay from {_day(start)} adds {added} days, to {_day(deadline)}.")
     return Problem(
-        f"{_ONLY}A claim must be filed within {period} days, counted from the day after discovery. Days "
-        "under a stay, both ends included, do not count. Whatever the stays, no claim lies more than "
-        f"{repose} days after the injury. Injury: {_day(injury)}. Discovery: {_day(discovery)}. Stays: "
+        f"{_ONLY}A claim must be filed within {period} days, counted from the day after discovery. A "
+        "stay pauses that count on each of its days, both ends included, and so moves the deadline later. "
+        f"But the deadline is never more than {repose} days after the injury. "
+        f"Injury: {_day(injury)}. Discovery: {_day(discovery)}. Stays: "
         f"{listed(f'{_day(a)} to {_day(b)}' for a, b in stays)}.\nWhat is the last day to file, as "
         "YYYY-MM-DD?",
         _day(min(deadline, injury + repose)),
@@ -123,7 +124,8 @@ def shared_fault(rng: Random, level: int) -> Problem:
     base = Fraction((economic + min(other, cap)) * first, 100)
     return Problem(
         f"{_ONLY}The plaintiff, {own}% at fault, proves ${economic} of economic loss and ${other} for pain; "
-        f"pain is capped at ${cap} before apportionment. Each defendant owes their percentage of both. An "
+        f"pain is capped at ${cap} before apportionment. Each defendant owes their percentage of both sums. "
+        "An "
         "insolvent defendant's share of economic loss alone is spread, in proportion to fault, over the "
         "plaintiff and those solvent defendants at least as much at fault as the plaintiff.\n"
         f"{table('defendant,fault,solvent', rows)}\nHow many dollars does {NAMES[0]} owe, rounded down?",

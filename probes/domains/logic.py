@@ -14,7 +14,9 @@ def knights(rng: Random, level: int) -> Problem:
         worlds = list(product((True, False), repeat=len(people)))
         lines, steps = list[str](), list[str]()
         for speaker, name in enumerate(people):
-            form, (a, b) = rng.randrange(3), rng.sample(range(len(people)), 2)
+            # A small model can argue without end over what a knave says of itself.
+            subjects = [n for n in range(len(people)) if n != speaker or level > 2]
+            form, (a, b) = rng.randrange(3), rng.sample(subjects, 2)
             worlds = [
                 w for w in worlds if w[speaker] == (w[a] == w[b], not (w[a] and w[b]), w[a] > w[b])[form]
             ]
@@ -42,7 +44,7 @@ def queue_order(rng: Random, level: int) -> Problem:
         if rng.random() < 0.5:
             clue, left = f"{people[a]} is somewhere ahead of {people[b]}.", [o for o in orders if o[a] < o[b]]
         else:
-            clue = f"{people[min(a, b)]} and {people[max(a, b)]} have exactly {gap - 1} between them."
+            clue = f"{people[min(a, b)]} and {people[max(a, b)]} have exactly {gap - 1} others between them."
             left = [o for o in orders if abs(o[a] - o[b]) == gap]
         if len(left) < len(orders):
             orders = left

@@ -31,10 +31,10 @@ def renal_dosing(rng: Random, level: int) -> Problem:
         )
     return Problem(
         f"{_ONLY}Veltramycin is {rate} mg/kg, capped at {cap} mg before any reduction. Clearance is (140 - "
-        "age) x kg / (72 x creatinine), times 0.85 if female. Give 75% if it is under 60, or 50% if under "
-        "35. Halve again with an enzyme inhibitor. Round each dose down to 10 mg.\n"
-        f"{table('age,sex,kg,creatinine,inhibitor', rows)}\nHow many mg are needed for one dose for each "
-        "patient?",
+        "age) x kg / (72 x creatinine), times 0.85 if female. Give 50% of the dose if clearance is under 35, "
+        "or else 75% if clearance is under 60. Halve again with an enzyme inhibitor. Round each dose down "
+        f"to a multiple of 10 mg.\n{table('age,sex,kg,creatinine,inhibitor', rows)}\nEach patient gets one "
+        "dose. How many mg is that in all?",
         sum(doses),
         steps,
         "Check that the cap came before the reductions, and any clearance near a boundary.",
@@ -57,8 +57,8 @@ def rolling_limit(rng: Random, level: int) -> Problem:
         )
     return Problem(
         f"{_ONLY}A request for oxarphine is given in full or refused. It needs 4 hours or more since the "
-        f"last dose given, and with the doses given less than 16 hours earlier it may not exceed {limit} "
-        f"mg.\n{table('hour,mg', requests)}\nHow many mg are given in all?",
+        "last dose given, and its sum with the doses given less than 16 hours earlier may not exceed "
+        f"{limit} mg.\n{table('hour,mg', requests)}\nHow many mg are given in all?",
         sum(mg for _, mg in given),
         steps,
         "Check that refused requests count towards neither the interval nor the limit.",
@@ -185,7 +185,7 @@ def insulin(rng: Random, level: int) -> Problem:
         )
     return Problem(
         f"{_ONLY}A meal's insulin is carbs/{ratio} plus a correction of (glucose - 120)/{sensitivity} less "
-        "the insulin still active; a negative correction is 0. Round the dose down, then give 2 units "
+        "the insulin still active; a negative correction is 0. Round down to whole units, then give 2 "
         "fewer (at least 0) if glucose is under 90. Each dose fades linearly to nothing in 4 hours.\n"
         f"{table('hour,glucose,carbs', rows)}\nHow many units are given in all?",
         sum(units for _, units in doses),
@@ -244,7 +244,7 @@ def opioid_rotation(rng: Random, level: int) -> Problem:
     return Problem(
         f"{_ONLY}A patient aged {age} changes to methral. Daily equivalents are mg a day x factor, tripled "
         "if given iv. Divide their total by 4 if it is under 100, by 8 if under 300, otherwise by 12. Take "
-        "off 25% for cross-tolerance, or 50% from age 70. Split into 2 doses and round down.\n"
+        "off 25% for cross-tolerance, or 50% from age 70. Split into 2 doses and round down to whole mg.\n"
         f"{table('drug,mg,every_hours,factor,route', rows)}\nHow many mg is one dose?",
         total * kept / ratio // 2,
         [
