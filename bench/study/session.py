@@ -8,26 +8,27 @@ import urllib.request
 
 from bench.study.recorder import essentials
 
+# Plain faults, since on subtler ones a 3B model argues with itself for thousands of tokens.
 _CASES = (
-    ("points", "balance(50, 20) == 30", "balance(earned, expired)", "earned", 50),
-    ("loan", "daily(730) == 2", "daily(yearly)", "yearly / 360", 2.03),
-    ("tax", "rate(1000) == 20", "rate(income)", "10 if income <= 1000 else 20", 10),
-    ("payroll", "overtime(35) == 0", "overtime(hours)", "hours - 40", -5),
-    ("shipping", "fee(30, 5) == 20", "fee(price, off)", "min(price, 20) - off", 15),
-    ("stock", "left(10, 4, 1) == 7", "left(had, sold, back)", "had - sold + 2 * back", 8),
-    ("schedule", "inside(10, 9, 10) == False", "inside(t, start, end)", "start <= t <= end", True),
-    ("invoice", "total([0.4, 0.4]) == 1", "total(lines)", "sum(round(x) for x in lines)", 0),
+    ("points", "assert balance(50, 20) == 30, got 50", "balance(earned, expired)", "earned"),
+    ("circle", "NameError: name 'math' is not defined", "area(radius)", "math.pi * radius**2"),
+    ("queue", "AttributeError: 'list' object has no attribute 'push'", "add(jobs, job)", "jobs.push(job)"),
+    ("contact", "KeyError: 'emial'", "email_of(user)", "user['emial']"),
+    ("history", "IndexError: list index out of range", "latest(items)", "items[len(items)]"),
+    ("label", 'TypeError: can only concatenate str (not "int") to str', "label(count)", "'Items: ' + count"),
+    ("rating", "ZeroDivisionError: division by zero", "mean(scores)", "sum(scores) / len(scores)"),
+    ("name", "AttributeError: 'str' object has no attribute 'trim'", "clean(name)", "name.trim()"),
 )
 _RULE = "Never suggest changing a test. "
 _SMALL = 3
 
 
 def prompts():
-    for turn, (module, check, signature, body, got) in enumerate(_CASES):
+    for turn, (module, error, signature, body) in enumerate(_CASES):
         passed = "".join(f"tests/test_{module}.py::test_case_{n} PASSED\n" for n in range(6))
         yield (
             f"<tool_response>\n$ pytest tests/test_{module}.py -v\n{passed}"
-            f"tests/test_{module}.py::test_edge FAILED\nE   assert {check}, got {got}\n1 failed, 6 passed\n"
+            f"tests/test_{module}.py::test_edge FAILED\nE   {error}\n1 failed, 6 passed\n"
             f"$ cat src/{module}.py\ndef {signature}:\n    return {body}\n</tool_response>\n"
             f"{_RULE * (turn == 0)}What is wrong in src/{module}.py? Answer in two sentences."
         )
