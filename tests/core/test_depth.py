@@ -12,6 +12,9 @@ from driftscope.core.records import Depth
     [
         ("Maybe the cache is stale. Alternatively, the key differs.", Depth(hypotheses=2)),
         ("Wait, let me double-check that.", Depth(self_checks=1)),
+        ("But wait, maybe there is a shorter way.", Depth(hypotheses=1)),
+        ("I remember that a mean is a sum. That is another way to see it.", Depth()),
+        ("The protocol says to halve it. That was a mistake. It checks out.", Depth(0, 1, 1, 1)),
         ("WAIT. Is that right?", Depth(self_checks=2)),
         ("That won’t work. Let me start over.", Depth(abandoned=2)),
         ("As I said before, it is even. The user asked for two.", Depth(references=2)),
@@ -21,7 +24,7 @@ from driftscope.core.records import Depth
         ("```python\n# maybe wait, let me check\n```\nDone.", Depth()),
         ("An unclosed block:\n```\nmaybe this is code", Depth()),
         ("The flag `maybe` is set.", Depth()),
-        ('The log says "wait, maybe retry" and stops.', Depth()),
+        ('The log says "wait, maybe retry" and stops.', Depth(references=1)),
         ("It printed “let me check”.", Depth()),
         ("> Wait, maybe not.\nFine.", Depth()),
         ("有苹果、香蕉等等。", Depth()),
