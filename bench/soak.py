@@ -193,6 +193,10 @@ def run(home, disk, minutes, megabytes):
         for thread in threads:
             thread.start()
         print("faults:", soak.trouble(minutes * 30))
+        start = time.monotonic()
+        while exported(soak) < old.calls + history.calls - 1000 and time.monotonic() < start + 900:
+            time.sleep(2)
+        print(f"caught up after another {time.monotonic() - start:.0f} s")
         soak.calm(minutes * 30)
         soak.stopping.set()
         for thread in threads:
@@ -221,7 +225,7 @@ def report(soak, history, old):
     print(
         f"export: {exported(soak):,} calls received ({soak.backend.refused} refusals), {twice} under two ids"
     )
-    print(f"collector memory through the second half, MB: {soak.memory}")
+    print(f"collector memory under load after that, MB: {soak.memory}")
     return found == expected and exported(soak) == written[0] and not twice
 
 

@@ -5,11 +5,12 @@ import uuid
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import takewhile
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from ...core.records import Call, Event, SessionInfo, ToolUse
+from ...core.records import Call, Event, Prompt, SessionInfo, ToolUse
 from ...core.session import Session
 from ...core.store import Store
 from ...core.text import digest
@@ -21,7 +22,8 @@ from .spans import Outgoing, SessionSpans, derived_findings, is_local
 
 _CURSORS, _SAID = "export-cursor", "export-said"
 _STREAMING_SECONDS = 120
-_REMEMBERED = 50_000
+_PLAIN = (Call, ToolUse, Prompt)
+_REMEMBERED, _SESSIONS_REMEMBERED = 50_000, 5000
 
 
 class _Said(Struct, omit_defaults=True):
@@ -29,6 +31,13 @@ class _Said(Struct, omit_defaults=True):
 
     info: str = ""
     severities: dict[str, str] = {}
+
+
+class _Told(NamedTuple):
+    """The backend knows a session's description and findings as they stood at this change."""
+
+    seq: int
+    info: SessionInfo
 
 
 def store_id(store: Store) -> str:
@@ -49,6 +58,7 @@ class LiveExporter:
         self._marks: deque[tuple[float, int]] = deque()
         self._settled = 0
         self._sent: Recent[bytes, int] = Recent(_REMEMBERED)
+        self._told: Recent[str, _Told] = Recent(_SESSIONS_REMEMBERED)
 
     def step(self) -> bool:
         """Sends one request's worth. True if there may be more. Raises NotSent."""
@@ -61,7 +71,17 @@ class LiveExporter:
         for change in ready:
             by_session[change.event.session].append(change.event)
         said: dict[str, _Said] = {}
-        spans = [span for id, events in by_session.items() for span in self._spans(id, events, said)]
+        told: dict[str, _Told] = {}
+        spans: list[Outgoing] = []
+        for id, events in by_session.items():
+            # In a backlog, loading each session again for every request would take nearly all the time.
+            known = self._told.get(id)
+            if known and known.seq >= ready[-1].seq and all(isinstance(e, _PLAIN) for e in events):
+                plain = SessionSpans(Session(id, [known.info]), self._settings, self._store_id)
+                spans += filter(None, map(plain.of, filter(_is_exported, events)))
+            elif session := self._store.session(id):
+                spans += self._spans(session, events, said)
+                told[id] = _Told(settled, session.info)
         # A later sighting may store an event again without changing its span.
         prints = {
             span.span_id: hash(b"".join(a.SerializeToString() for a in span.attributes)) for _, span in spans
@@ -75,6 +95,8 @@ class LiveExporter:
         self.cursor = ready[-1].seq
         for span_id, fingerprint in prints.items():
             self._sent.keep(span_id, fingerprint)
+        for id, known in told.items():
+            self._told.keep(id, known)
         return len(ready) == SPANS_A_REQUEST
 
     def _settled_seq(self) -> int:
@@ -85,11 +107,8 @@ class LiveExporter:
             self._settled = self._marks.popleft()[1]
         return self._settled
 
-    def _spans(self, id: str, events: list[Event], said: dict[str, _Said]) -> Iterator[Outgoing]:
-        session = self._store.session(id)
-        if session is None:
-            return
-        key = f"{id}/{self._key}"
+    def _spans(self, session: Session, events: list[Event], said: dict[str, _Said]) -> Iterator[Outgoing]:
+        key = f"{session.id}/{self._key}"
         before = self._store.documents.get(_SAID, key, _Said) or _Said()
         spans, findings = SessionSpans(session, self._settings, self._store_id), derived_findings(session)
         now = _Said(_info_digest(session), {f.kind: f.severity for f in findings if f.severity != "info"})

@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTracePartialSuccess,
+    ExportTraceServiceRequest,
     ExportTraceServiceResponse,
 )
 
@@ -136,6 +137,21 @@ def test_usage_can_be_kept_out_of_a_backends_totals(store, backend):
     follower(store, backend, standard_usage=False).step()
     assert b"gen_ai.usage" not in backend.bodies("/v1/traces")[0]
     assert received(backend)[ID].reasoning_tokens == 30
+
+
+def test_a_backlog_loads_a_session_once_and_gives_the_same_spans(store, backend, cli, monkeypatch):
+    store.add([EVENTS[0], *(replace(CALL, id=f"c{n}", reasoning_tokens=n % 50) for n in range(1600))])
+    exporter, loads, load = follower(store, backend), [], store.session
+    monkeypatch.setattr(store, "session", lambda id: loads.append(id) or load(id))
+    while exporter.step():
+        pass
+    bodies = [ExportTraceServiceRequest.FromString(body) for body in backend.bodies("/v1/traces")]
+    assert (len(bodies), loads) == (4, [ID])
+    assert all(body.resource_spans[0].resource == bodies[0].resource_spans[0].resource for body in bodies)
+    live = {span.span_id: span for span in backend.spans()}
+    backend.posts.clear()
+    cli("export", "--to", f"{backend.url}/v1/traces")
+    assert {span.span_id: span for span in backend.spans()} == live
 
 
 @pytest.mark.parametrize("status", [400, 401, 429, 500, 503])
