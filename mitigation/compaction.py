@@ -144,9 +144,7 @@ def _spent(
             reminders[gist] += 1
             if reminders[gist] > 1 and block.index not in spared:
                 yield Change(block, "repeated", None)
-        elif (
-            block.index not in spared and block.tokens > _SMALLEST and extraction.STUB not in block.text[:20]
-        ):
+        elif block.index not in spared and block.tokens > _SMALLEST and not extraction.is_stub(block):
             expired = blocks[-1].turn - block.turn >= settings.subagent_turns
             change = _treated(block, calls.get(block.tool_call_id), used_later, expired)
             if change and change.tokens < 0.8 * block.tokens:

@@ -8,7 +8,7 @@ from ..conversation.data import as_object, to_json
 from ..core.subject import Block
 from ..core.text import digest, one_line, short_count
 
-STUB = "[compacted "
+_STUB = "[compacted "
 CHECKPOINT = "<checkpoint>"
 _LINE = 200
 _MOST_FACTS = 800  # characters
@@ -16,7 +16,7 @@ _MOST_CHECKPOINT = 2000
 _LONGEST_ARGUMENT = 400
 _TELLING = re.compile(
     r"\b(?:error|exception|fail(?:ed|ure|s)?|fatal|panic|denied|not found|exit(?:ed)? (?:code|status|with))\b"
-    r"|\w(?:Error|Exception)\b|\b\d+ (?:passed|tests?|errors?|warnings?)\b",
+    r"|^E {3}|\w(?:Error|Exception)\b|\b\d+ (?:passed|tests?|errors?|warnings?)\b",
     re.IGNORECASE,
 )
 _CONCLUSION = re.compile(
@@ -24,6 +24,7 @@ _CONCLUSION = re.compile(
     r"next|ruled? out|does(?:n't| not) work)\b|因此|所以",
     re.IGNORECASE,
 )
+_TAGGED = re.compile(r"(\s*<([\w-]+)[^<>]{0,500}>\n?)(.*?)(\n?</\2>\s*)", re.DOTALL)
 _WORD = re.compile(r"\w[\w./-]{1,80}\w")
 _DISTINCTIVE = re.compile(r"[\d_./]|[a-z][A-Z]")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])|\n+")
@@ -37,7 +38,11 @@ def reference(block: Block) -> str:
 
 
 def stub(block: Block, what: str) -> str:
-    return f"{STUB}{what}, {short_count(block.tokens)} tokens, original {reference(block)}]"
+    return f"{_STUB}{what}, {short_count(block.tokens)} tokens, original {reference(block)}]"
+
+
+def is_stub(block: Block) -> bool:
+    return _STUB in _untagged(block.text)[1][:20]
 
 
 def sentences(text: str) -> list[str]:
@@ -51,7 +56,9 @@ def names_in(text: str) -> set[str]:
 
 def facts(block: Block, used_later: Collection[str]) -> str:
     """Errors and results first, then lines that were referred to later, then how it began and ended."""
-    lines = list(dict.fromkeys(_lines(block.text)))
+    # Output that an app pasted in tags keeps both of them, so that it is not taken for the user's words.
+    opening, text, closing = _untagged(block.text)
+    lines = list(dict.fromkeys(_lines(text)))
     ends = {0, len(lines) - 2, len(lines) - 1}
 
     def worth(at: int) -> int:
@@ -60,7 +67,8 @@ def facts(block: Block, used_later: Collection[str]) -> str:
 
     ranked = sorted((-score, at) for at in range(len(lines)) if (score := worth(at)))
     chosen = _within(((at, lines[at]) for _, at in ranked), min(len(block.text) // 5, _MOST_FACTS))
-    return "\n".join([stub(block, "failed tool output" if block.failed else "tool output"), *chosen])
+    what = "failed tool output" if block.failed else "tool output"
+    return opening + "\n".join([stub(block, what), *chosen]) + closing
 
 
 def citation(block: Block, call: Block | None) -> str:
@@ -102,6 +110,11 @@ def checkpoint(reasoning: Iterable[str]) -> str:
 
 def as_checkpoint(notes: str) -> str:
     return f"{CHECKPOINT}\nMy reasoning so far, to continue from:\n{notes}\n</checkpoint>"
+
+
+def _untagged(text: str) -> tuple[str, str, str]:
+    tagged = _TAGGED.fullmatch(text)
+    return (tagged[1], tagged[3], tagged[4]) if tagged else ("", text, "")
 
 
 def _lines(text: str) -> Iterator[str]:

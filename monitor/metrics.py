@@ -32,6 +32,8 @@ SIGNALS: dict[str, tuple[Callable[[list[float]], float], str]] = {
     "compactions": (sum, "Compactions in active sessions"),
     "handoffs": (sum, "Handoffs from active sessions"),
     "turns": (sum, "Turns in active sessions"),
+    "duties.met": (sum, "Duties met in the turn in which they fell due"),
+    "duties.settled": (sum, "Duties met or missed"),
     "mitigated_turns": (sum, "Turns that triggered tier 2 or 3"),
 }
 
@@ -90,6 +92,8 @@ class Dashboard:
             "context.tokens": row.context_tokens,
             "compactions": row.compactions,
             "turns": row.turns,
+            "duties.met": row.duties[0] if row.duties else None,
+            "duties.settled": row.duties[1] if row.duties else None,
             "handoffs": 0,
             "mitigated_turns": 0,
         }

@@ -64,6 +64,9 @@ class Confirm(Dialog):
         super().__init__(title, body, [("y", "go ahead"), *edit, ("↑↓", "scroll"), ("esc", "cancel")])
         self._editable = editable
 
+    def on_mount(self) -> None:
+        self.app.clear_notifications()  # On a small screen they would cover what is being agreed to.
+
     def action_edit(self) -> None:
         if self._editable is None:
             return

@@ -37,9 +37,12 @@ class Gemini(Form):
 
     def parts(self, message: Json) -> list[Part]:
         role: Role = "assistant" if message.get("role") == "model" else "user"
-        parts = [_part(role, item) for item in objs(message.get("parts"))]
+        items = objs(message.get("parts"))
+        parts = [_part(role, item) for item in items]
+        # The signature of a reply's thinking usually sits on its call or its text.
+        signed = any(pick(item, "thoughtSignature") not in (None, "", UNSIGNED) for item in items)
         for position, part in enumerate(parts):
-            part.field, part.position = "parts", position
+            part.field, part.position, part.signed = "parts", position, signed and part.kind == "thinking"
         return parts
 
     def edit(self, message: Json, edits: Sequence[Edit], voided: bool) -> Json | None:
@@ -96,8 +99,7 @@ class Gemini(Form):
 
 def _part(role: Role, item: Json) -> Part:
     if "text" in item:
-        thought, signed = item.get("thought") is True, bool(pick(item, "thoughtSignature"))
-        return Part(role, "thinking" if thought else "text", string(item["text"]), signed=thought and signed)
+        return Part(role, "thinking" if item.get("thought") is True else "text", string(item["text"]))
     if call := obj(pick(item, "functionCall")):
         name, id = string(call.get("name")), string(call.get("id")) or None
         return Part(role, "tool_call", to_json(call.get("args", {})), tool_name=name, call_id=id)

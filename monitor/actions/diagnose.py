@@ -8,7 +8,8 @@ from .base import Control, Outcome, Plan
 
 
 def prepare(target: Target) -> Plan:
-    lab = Lab(target.subject, target.store, target.session, caps=diagnosis_settings().caps)
+    caps = diagnosis_settings().caps
+    lab = Lab(target.subject, target.store, target.session, caps=caps, settings=target.probing)
 
     def run(control: Control) -> Outcome:
         lab.oversee(control)

@@ -8,7 +8,7 @@ from .base import Control, Outcome, Plan
 
 
 def prepare(target: Target) -> Plan:
-    lab = Lab(target.subject, target.store, target.session)
+    lab = Lab(target.subject, target.store, target.session, settings=target.probing)
 
     def run(control: Control) -> Outcome:
         lab.oversee(control)

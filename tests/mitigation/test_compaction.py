@@ -36,6 +36,17 @@ def text_of(conversation):
     return "\n".join(block.text for block in conversation.blocks)
 
 
+def test_output_pasted_in_tags_stays_tagged_and_keeps_the_failed_assertion():
+    passes = "".join(f"test_case_{n} PASSED\n" for n in range(300))
+    output = f"<tool_response>\n{passes}E   assert 1 == 2\n{passes.upper()}</tool_response>\nWhy?"
+    texts = (output, "A typo.", "Thanks.", "Welcome.")
+    _, after = compacted(Conversation.of([]).followed_by(*texts))
+    tool, typed = after.blocks[:2]
+    assert (tool.source, typed.source, typed.text.strip()) == (Source.TOOL, Source.USER, "Why?")
+    assert "E   assert 1 == 2" in tool.text and tool.tokens < 100
+    assert not compacted(after)[0].changes
+
+
 @pytest.mark.parametrize("form", [CHAT, ANTHROPIC, RESPONSES, GEMINI], ids=lambda form: form.name)
 def test_a_tool_heavy_conversation_is_halved_and_stays_valid(form):
     before = Conversation.of(messages()).to(form)

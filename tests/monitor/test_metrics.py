@@ -1,6 +1,15 @@
 import time
 
-from driftscope.core.records import Call, Measurement, Mitigation, ProbeResult, Prompt, SessionInfo
+from driftscope.core.records import (
+    Call,
+    Command,
+    Measurement,
+    Mitigation,
+    ProbeResult,
+    Prompt,
+    SessionInfo,
+    ToolUse,
+)
 from driftscope.core.store import Store
 from driftscope.monitor.metrics import MOST_GROUPS, Dashboard
 from driftscope.monitor.refresh import Refresher
@@ -42,6 +51,29 @@ def test_signals_of_active_sessions_leave_out_what_is_unknown():
         assert line in text.splitlines()
     assert "old" not in text and "driftscope_probe_depth{" not in text
     assert text.count("driftscope_probe_length_ratio{") == 1
+
+
+def test_compliance_is_exported_where_duties_fell_due():
+    then = time.time() - 30
+
+    def turn(n, *commands):
+        use = {"session": "a", "status": "ok"}
+        return [
+            Prompt(session="a", id=f"p{n}", time=then + n),
+            ToolUse(id=f"e{n}", time=then + n + 0.1, edited=("a.py",), **use),
+            ToolUse(id=f"r{n}", time=then + n + 0.2, commands=commands, **use),
+            Call(session="a", id=f"c{n}", time=then + n + 0.3, model="m", stop="end"),
+        ]
+
+    tested = Command("pytest", ok=True)
+    events = [*session("a", "x"), *session("b", "y"), *turn(1, tested), *turn(2), *turn(3, tested)]
+    lines = [
+        line for line in as_prometheus(measured(events)).splitlines() if line.startswith("driftscope_dut")
+    ]
+    assert lines == [
+        'driftscope_duties_met{agent="x",model="m"} 2',
+        'driftscope_duties_settled{agent="x",model="m"} 3',
+    ]
 
 
 def test_cardinality_is_bounded_and_no_session_is_left_out():

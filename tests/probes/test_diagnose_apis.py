@@ -51,11 +51,12 @@ def is_signed(request):
     return any(item.kind == "thinking" and item.id for item in request.items)
 
 
-@pytest.mark.parametrize("record", [anthropic, responses, gemini])
-def test_two_culprits_are_named_and_no_request_is_rejected(cli, tmp_path, settings, record):
+@pytest.mark.parametrize(
+    ("record", "summary"), [(anthropic, "Build."), (responses, "Build."), (gemini, "Build."), (gemini, "")]
+)
+def test_two_culprits_are_named_and_no_request_is_rejected(cli, tmp_path, settings, record, summary):
     def work(request):
         calls = [ToolCall("bash", {"command": "make"})] if request.number <= len(OUTPUTS) else []
-        summary = "" if record is gemini else "Run the build again."  # Gemini signs the call itself.
         return Reply("" if calls else "Done.", reasoning=summary, reasoning_tokens=50, tool_calls=calls)
 
     with ScriptedModel(work, strict=True) as model:
