@@ -38,16 +38,14 @@ STAGES = {
     "try": {f"try-{d}": ("baseline", "opening.json", "--domain", d, "--max-calls", "1") for d in DOMAINS},
     "baseline": {"baseline": ("baseline", "opening.json")},
     "probes": {
-        "small": ("probe", "small.json", "--max-samples", "14"),
+        "mitigate": ("mitigate", "small.json", "--max-calls", "60"),
         "large": ("probe", "large.json", "--max-samples", "14"),
-        "with-thinking": ("probe", "with-thinking.json", "--max-samples", "7"),
-        "one-message": ("probe", "one-message.json", "--max-samples", "7"),
-    },
-    "remedies": {
         "diagnose": ("diagnose", "large.json", "--max-calls", "60"),
-        "mitigate": ("mitigate", "small.json", "--max-calls", "44"),
-        "compacted": ("probe", "compacted.json", "--max-samples", "7"),
-        "handed-off": ("probe", "handed-off.json", "--max-samples", "7"),
+        # One round each: seven probes and two clean controls.
+        **{
+            name: ("probe", f"{name}.json", "--max-calls", "9")
+            for name in ("small", "with-thinking", "one-message", "compacted", "handed-off")
+        },
     },
     "control": {"control": ("verdict", "control.csv")},
 }
