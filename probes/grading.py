@@ -5,6 +5,8 @@ from fractions import Fraction
 
 _MARK = re.compile(r"\banswer[*_`]{0,3}[ \t]{0,3}[:：][*_`\s]{0,12}([^\n]*)", re.IGNORECASE)
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,100}\}){1,200})\}")
+_SAID = re.compile(r"\banswer is:? ([^\n]+)", re.IGNORECASE)
+_NAMED = re.compile(r"\A[a-z]\w{0,15} ?= ?")
 _WRAPPER = re.compile(r"\\(?:boxed|text|textbf|mathrm|mathbf)\{((?:[^{}]|\{[^{}]*\})*)\}")
 _FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
 _NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+|/[1-9]\d*)?")
@@ -14,7 +16,7 @@ _LONGEST = 400
 
 def final_answer(text: str) -> str | None:
     tail = text[-20_000:]
-    found: list[str] = _MARK.findall(tail) or _BOXED.findall(tail)
+    found: list[str] = _MARK.findall(tail) or _BOXED.findall(tail) or _SAID.findall(tail)
     return found[-1][:_LONGEST].strip() if found else None
 
 
@@ -23,8 +25,8 @@ def is_correct(text: str, expected: str) -> bool:
     if given is None:
         return False
     given, expected = _plain(given), _plain(expected[:_LONGEST])
-    if _NUMBER.fullmatch(expected) and (number := _NUMBER.match(given)):
-        rest = given[number.end() :]
+    if _NUMBER.fullmatch(expected) and (number := _NUMBER.match(_NAMED.sub("", given))):
+        rest = number.string[number.end() :]
         return (not rest or bool(_UNIT.fullmatch(rest))) and _value(number[0]) == _value(expected)
     return _tight(given) == _tight(expected)
 

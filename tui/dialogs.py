@@ -65,7 +65,8 @@ class Confirm(Dialog):
         self._editable = editable
 
     def on_mount(self) -> None:
-        self.app.clear_notifications()  # On a small screen they would cover what is being agreed to.
+        # On a small screen they would cover what is being agreed to.
+        self.app.clear_notifications()  # pyright: ignore[reportUnknownMemberType]
 
     def action_edit(self) -> None:
         if self._editable is None:

@@ -234,6 +234,10 @@ def test_a_probe_set_in_another_encoding_and_case(tmp_path):
         ("So it is \\boxed{−7}", "-7", True),
         ("ANSWER: ada,Ben", "Ada, Ben", True),
         ("ANSWER: 10,200,0", "10, 200, 0", True),
+        ("ANSWER: x = 5", "5", True),
+        ("70 + 21 = 91. The answer is **91**.", "91", True),
+        ("The answer is 91.\nANSWER: 90", "91", False),
+        ("ANSWER: x = 5 or x = 4", "5", False),
         ("ANSWER: 42 or 41", "42", False),
         ("ANSWER: 420", "42", False),
         ("ANSWER: 6*7", "42", False),
@@ -247,7 +251,7 @@ def test_grading(text, expected, right):
 
 @given(st.text(max_size=60))
 def test_grading_takes_any_text(text):
-    assert not is_correct(f"{text}\nANSWER: x{text.replace(':', '')}", "42")
+    assert not is_correct(f"{text}\nANSWER: x?{text.replace(':', '')}", "42")
 
 
 @pytest.mark.parametrize(
