@@ -44,7 +44,7 @@ def falling_trend(session: Session) -> Trend | None:
         return None
     groups = _groups(session, calls)
     # The test is repeated after every call, so early looks are held to a higher bar.
-    bar = 1.27 + 36 / min(len(calls), 200)
+    bar = 1 + 100 / min(len(calls), 200)
     if not session.compactions:
         return _trend(groups, _fall(groups, bar), by_context=False)
     bar += 0.1

@@ -12,6 +12,7 @@ FALSE_ALARM = 0.05
 # "Held" rules out a change in agreement of this size.
 MARGIN = 0.40
 _Z = 1.645
+_COMMON = 0.15
 
 
 class Sample(NamedTuple):
@@ -32,7 +33,8 @@ def decide(
     if not control or not varied:
         return Decision("undecided")
     pooled = [*control, *varied]
-    commonest, count = min(Counter(s.meaning for s in pooled).items(), key=lambda item: (-item[1], item[0]))
+    ranked = sorted(Counter(s.meaning for s in pooled).items(), key=lambda item: (-item[1], item[0]))
+    commonest, count = ranked[0]
     values = [sample.number for sample in pooled if sample.number is not None]
     # Estimates that scatter have no one conclusion to hold, but can still shift as a whole.
     scattered = len(values) == len(pooled) and count < len(pooled) / 3
@@ -41,11 +43,17 @@ def decide(
         sum((s.number or 0) > middle if scattered else s.meaning == commonest for s in arm)
         for arm in (control, varied)
     ]
-    p_value = fisher(hits[0], len(control), hits[1], len(varied))
-    change = abs(hits[0] / len(control) - hits[1] / len(varied))
+    # With three common conclusions, one can give way to another while the commonest stays as it was.
+    common = [meaning for meaning, times in ranked if times >= _COMMON * len(pooled)]
+    rivals = common[not scattered :] if len(common) > 2 else []
+    tallies = [hits, *([sum(s.meaning == m for s in arm) for arm in (control, varied)] for m in rivals)]
+    least, telling = min((fisher(a, len(control), b, len(varied)), [a, b]) for a, b in tallies)
+    p_value = min(least * len(tallies), 1)
+    change = abs(telling[0] / len(control) - telling[1] / len(varied))
     outcome: Outcome = "undecided"
     if p_value <= alpha:
-        alike = scattered and close(median(values[: len(control)]), median(values[len(control) :]))
+        by_size = scattered and telling == hits
+        alike = by_size and close(median(values[: len(control)]), median(values[len(control) :]))
         outcome = "undecided" if alike else "moved"
     elif not scattered and _held(hits[0], len(control), hits[1], len(varied)):
         outcome = "held"

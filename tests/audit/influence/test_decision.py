@@ -35,3 +35,13 @@ def test_noise_is_not_flagged_and_influence_is_named(model, configure):
     configure("[probes]\nconcurrency = 1")
     flagged, named, verified, _ = measure(model, runs=20)
     assert (named >= 0.95 and verified <= 0.05) if model[-1] else flagged <= 0.05
+
+
+def test_a_conclusion_that_gives_way_is_seen_when_the_commonest_stays():
+    def arm(counts):
+        return [Sample(answer, answer) for answer, times in counts.items() for _ in range(times)]
+
+    control, varied = arm({12: 15, 55: 7, 14: 5, 11: 2}), arm({11: 12, 55: 11, 77: 6, 12: 1})
+    found = decide(control, varied, 0.004, lambda a, b: a == b)
+    assert (found.outcome, found.sensitivity) == ("moved", 0.484)
+    assert decide(control, control, 0.004, lambda a, b: a == b).outcome == "undecided"
