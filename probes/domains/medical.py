@@ -30,8 +30,9 @@ def renal_dosing(rng: Random, level: int) -> Problem:
             f"{doses[-1]} mg."
         )
     return Problem(
-        f"{_ONLY}Veltramycin is {rate} mg/kg, capped at {cap} mg before any reduction. Clearance is (140 - "
-        "age) x kg / (72 x creatinine), times 0.85 if female. Give 50% of the dose if clearance is under 35, "
+        f"{_ONLY}The full dose of veltramycin is {rate} mg for each kg, capped at {cap} mg. Clearance only "
+        "decides whether that is reduced. Clearance is (140 - age) x kg / (72 x creatinine), times 0.85 if "
+        "female. Give 50% of the full dose if clearance is under 35, "
         "or else 75% if clearance is under 60. Halve again with an enzyme inhibitor. Round each dose down "
         f"to a multiple of 10 mg.\n{table('age,sex,kg,creatinine,inhibitor', rows)}\nEach patient gets one "
         "dose. How many mg is that in all?",
