@@ -1,5 +1,6 @@
 """Each provider's reply and usage as one record. Input includes the cache; output includes reasoning."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -24,6 +25,7 @@ _STATUS: dict[str, Status] = {
     **dict.fromkeys(("insufficient_system_resource", "queued", "in_progress", "incomplete"), "failed"),
     **dict.fromkeys(("pause_turn", "unexpected_tool_call"), "tool_call"),
 }
+_FINAL_ANSWER = re.compile(r"(?:\banswer\W{0,3}(?::|is\b)|\\boxed\{).*", re.IGNORECASE | re.DOTALL)
 
 
 class Answer(Struct, kw_only=True, gc=False):
@@ -64,6 +66,10 @@ def reply_of(answer: Answer) -> Reply:
     tokens, basis = _reasoning_tokens(answer, reasoning.strip(), said, thought)
     status = _STATUS.get(answer.finish.lower()) or ("tool_call" if calls else "complete")
     detail = "" if status == "complete" else f"the reply ended with {answer.finish or 'a tool call'}"
+    if status == "complete" and not text.strip() and visibility == "full":
+        # Small models often answer and stop without closing their thinking. Those are the short replies,
+        # so leaving them out would hide a fall.
+        text = found[0] if (found := _FINAL_ANSWER.search(reasoning.rstrip()[-200:])) else text
     if status == "complete" and not text.strip():
         status, detail = "failed", "the reply holds no answer"
     return Reply(

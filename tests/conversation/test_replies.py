@@ -86,3 +86,18 @@ def test_reasoning_counted_beside_the_completion_is_added_to_it():
 )
 def test_a_reply_without_an_answer_is_not_complete(form, body, status):
     assert read_reply(form, body).status == status
+
+
+@pytest.mark.parametrize(
+    ("thinking", "finish", "status", "text"),
+    [
+        ("0.15 * 80 = 12\n\nANSWER: 12\n", "stop", "complete", "ANSWER: 12"),
+        ("So the answer is 12.", "stop", "complete", "answer is 12."),
+        ("ANSWER: 12? Wait", "length", "truncated", ""),
+        ("Let me think about how to answer", "stop", "failed", ""),
+    ],
+)
+def test_an_answer_inside_unclosed_thinking_is_a_complete_reply(thinking, finish, status, text):
+    choice = {"finish_reason": finish, "message": {"content": "", "reasoning_content": thinking}}
+    reply = read_reply("chat", {"choices": [choice], "usage": {"completion_tokens": 9}})
+    assert (reply.status, reply.text, reply.reasoning_tokens) == (status, text, 9)
