@@ -99,7 +99,9 @@ class ExportJob(Job):
         backend, exporter = self._live
         try:
             while exporter.step() and not self.context.stopping.is_set():
-                pass
+                self.interval = (
+                    ExportJob.interval
+                )  # A backend that works now and then is not backed off from.
         except NotSent as error:
             self.interval = min(max(self.interval * 2, error.retry_after), _LONGEST_WAIT)
             raise NotSent(f"{error}; export will resume from the store", error.kind) from error

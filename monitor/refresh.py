@@ -34,12 +34,13 @@ class Refresher:
         self._analysed: dict[str, _Analysed] = {}
         self._unfinished: dict[str, int] = {}  # with the revision that we wrote
 
-    def refresh(self, seconds: float) -> bool:
+    def refresh(self, seconds: float, longest_waiting: bool = False) -> bool:
         """Summarises changed sessions, most recent first, for about this long. True if none is left."""
         now = time.monotonic()
         self._analysed = {id: a for id, a in self._analysed.items() if now - a.time < _ANALYSIS_SECONDS}
         self._unfinished = {id: r for id, r in self._unfinished.items() if id in self._analysed}
-        sql = "SELECT id, changes, revision FROM sessions WHERE changes > 0 ORDER BY updated DESC LIMIT ?"
+        order = "revision, updated DESC" if longest_waiting else "updated DESC"
+        sql = f"SELECT id, changes, revision FROM sessions WHERE changes > 0 ORDER BY {order} LIMIT ?"
         rows = self._store.database.query(sql, (_STALE_A_QUERY,))
         stale = [(id, n) for id, n, revision in rows if n > 1 or self._unfinished.get(id, -1) != revision]
         done: list[tuple[bytes, int, str]] = []
@@ -94,8 +95,10 @@ class SummaryJob(Job):
 
     def tick(self) -> None:
         self._behind = not self._refresher.refresh(_SLICE_SECONDS)
+        if self._behind:  # Busy sessions alone can fill every slice, and would keep the others off the list.
+            self._refresher.refresh(_SLICE_SECONDS / 2, longest_waiting=True)
 
     def wait(self) -> None:
         # Under a flood of spans, storing them comes first.
-        self.context.lines_read.wait(4 * _SLICE_SECONDS if self._behind else self.interval)
+        self.context.lines_read.wait(6 * _SLICE_SECONDS if self._behind else self.interval)
         self.context.lines_read.clear()

@@ -1,3 +1,9 @@
+import pytest
+
+from driftscope.monitor.jobs import JobContext
+from driftscope.monitor.otlp import ExportJob
+from driftscope.otel.export.backend import NotSent
+
 """The receiver and the exporter inside a real `serve`."""
 
 import itertools
@@ -9,7 +15,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import httpx
-import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from driftscope.core.paths import runtime_path
@@ -149,3 +154,18 @@ def test_the_monitor_replays_a_collectors_files_as_they_grow(tmp_path):
         with file.open("ab") as growing:
             growing.write(as_json([chat("r2", start=T0 + 5)]) + b"\n")
         until(lambda: calls() == [2], "the second line")
+
+
+def test_a_flapping_backend_that_takes_some_spans_is_asked_again_soon(configure):
+    with sink() as backend, Store.open() as store:
+        store.add(Call(session="s", id=f"c{n}", time=T0, stop="end") for n in range(2600))
+        configure(f'[export]\nto = "{backend.url}/v1/traces"\nsettle_seconds = 0')
+        job, waits = ExportJob(JobContext(store)), []
+        for takes_some in (False, False, True, True):
+            limit = len(backend.posts) + takes_some
+            backend.answer = lambda path, body, limit=limit: 200 if len(backend.posts) < limit else 503
+            with pytest.raises(NotSent):
+                job.tick()
+            waits.append(job.interval)
+        job.stop()
+    assert waits == [2, 4, 2, 2]

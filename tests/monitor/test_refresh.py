@@ -2,6 +2,7 @@ import pytest
 
 from driftscope.core.store import Store
 from driftscope.monitor import refresh
+from driftscope.monitor.jobs import JobContext
 from driftscope.monitor.refresh import Refresher
 from driftscope.monitor.rows import RowFeed
 from tests.events import call, finding, prompt
@@ -33,6 +34,17 @@ def test_counts_follow_each_step_and_findings_follow_soon(working, monkeypatch):
     monkeypatch.setattr(refresh, "_ANALYSIS_SECONDS", 0)
     refresher.refresh(60)
     assert shown(store) == (4, "suspect")
+
+
+def test_a_busy_session_does_not_starve_an_old_one(monkeypatch):
+    monkeypatch.setattr(refresh, "_SLICE_SECONDS", 0)
+    store = Store.open()
+    job = refresh.SummaryJob(JobContext(store))
+    store.add([call(1, "old"), call(2, "older", time=0)])
+    for n in (10, 11):
+        store.add([call(n, "busy")])
+        job.tick()
+    assert {row.id for row in RowFeed(store).changed()} == {"busy", "old", "older"}
 
 
 def test_the_next_process_finishes_a_row(working):
