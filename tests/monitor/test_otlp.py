@@ -1,9 +1,3 @@
-import pytest
-
-from driftscope.monitor.jobs import JobContext
-from driftscope.monitor.otlp import ExportJob
-from driftscope.otel.export.backend import NotSent
-
 """The receiver and the exporter inside a real `serve`."""
 
 import itertools
@@ -15,13 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import httpx
+import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from driftscope.core.paths import runtime_path
 from driftscope.core.records import Call, Finding, Measurement, ProbeResult, SessionInfo
 from driftscope.core.store import Store
+from driftscope.monitor.jobs import JobContext
 from driftscope.monitor.monitor import Monitor
+from driftscope.monitor.otlp import ExportJob
 from driftscope.monitor.rows import RowFeed
+from driftscope.otel.export.backend import NotSent
 from tests.otel.serving import PROTOBUF, Serve, attributes, sink, until
 from tests.otel.wire import GRPC_TRACES, T0, as_json, as_protobuf, chat
 
