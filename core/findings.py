@@ -6,6 +6,9 @@ from .settings import thresholds
 from .signals import passive_findings
 from .text import plural, short_count
 
+# Against a floor with next to no reasoning, the ratio is huge and says no more than that.
+_NO_GROWTH = 2
+
 
 def current_probe(session: Session) -> ProbeResult | None:
     """The latest probe result, unless the context it measured has since been replaced."""
@@ -83,7 +86,9 @@ def probe_evidence(result: ProbeResult) -> list[str]:
         ("A short context alone", result.floor),
         ("Grown with the session", result.growth),
     ):
-        if part and part.ratio is not None:
+        if part and part is result.growth and (part.ratio or 0) > _NO_GROWTH:
+            lines.append(f"{label}: nothing, since the short context costs more")
+        elif part and part.ratio is not None:
             interval = f" ({part.interval[0]:.2f} to {part.interval[1]:.2f})" if part.interval else ""
             lines.append(f"{label}: ratio {part.ratio:.2f}{interval}, {plural(part.samples, 'probe')}")
     lines.append(

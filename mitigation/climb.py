@@ -203,6 +203,8 @@ class _Climb:
             trial = attempt(self.lab, self.ascent.remedies, remedy, self.settings.rounds)
         except Unavailable as error:
             return self._passed(tier, str(error))
+        if not trial.after.samples and (stopped := self.lab.runner.stopped):
+            return self._passed(tier, stopped.reason)
         log = Log(self.lab.store, self.lab.session.id, self.means.automatic, trial.before, trial.after)
         if trial.gained:
             return log

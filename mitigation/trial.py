@@ -1,6 +1,7 @@
 """Tries a remedy on forks, against the session as it is, with fresh and interleaved samples."""
 
 import math
+from statistics import median
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,14 +24,15 @@ class Trial(NamedTuple):
 def attempt(lab: Lab, current: Arm, remedy: Arm, rounds: int) -> Trial:
     """A remedy that changes the rules or the model may lengthen all reasoning, so it gets a clean arm too."""
     arms = {"before": current, "after": remedy, "clean": replace(current, view=CLEAN)}
-    if (remedy.rules, remedy.model) != (current.rules, current.model):
+    same_model = remedy.model == current.model
+    if remedy.rules != current.rules or not same_model:
         arms["clean after"] = replace(remedy, view=CLEAN)
 
     def settled(comparison: Comparison) -> bool:
-        trial = judge(comparison)
+        trial = judge(comparison, same_model)
         return trial.gained is False or (trial.gained is True and trial.after.verdict != "inconclusive")
 
-    return judge(compare(lab, arms, settled, rounds))
+    return judge(compare(lab, arms, settled, rounds), same_model)
 
 
 def measured(lab: Lab, arm: Arm, rounds: int) -> Measurement:
@@ -42,13 +44,20 @@ def measured(lab: Lab, arm: Arm, rounds: int) -> Measurement:
     )
 
 
-def judge(comparison: Comparison) -> Trial:
+def judge(comparison: Comparison, same_model: bool = True) -> Trial:
     before, gained = comparison.measure("before", "clean"), comparison.gained("after", "before")
-    if "clean after" not in comparison.samples:
+    if not comparison.samples.get("clean after") or _lowers_the_bar(comparison, same_model):
         return Trial(before, comparison.measure("after", "clean"), gained)
     after = comparison.measure("after", "clean after")
     closes = _closes_gap(before, after)
     return Trial(before, after, closes, lengthens_all=bool(gained) and not closes)
+
+
+def _lowers_the_bar(comparison: Comparison, same_model: bool) -> bool:
+    """A gap that closes because clean reasoning fell is no cure. Another model need only still think hard."""
+    if same_model:
+        return (comparison.measure("clean after", "clean").ratio or 0) < 1
+    return median(sample.tokens for sample in comparison.samples["clean after"]) < thresholds().hard_tokens
 
 
 def _closes_gap(before: Measurement, after: Measurement) -> bool | None:

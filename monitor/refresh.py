@@ -99,6 +99,7 @@ class SummaryJob(Job):
             self._refresher.refresh(_SLICE_SECONDS / 2, longest_waiting=True)
 
     def wait(self) -> None:
-        # Under a flood of spans, storing them comes first.
-        self.context.lines_read.wait(6 * _SLICE_SECONDS if self._behind else self.interval)
+        if self._behind:  # Under a flood, storing and exporting come first.
+            self.context.stopping.wait(3 * _SLICE_SECONDS)
+        self.context.lines_read.wait(self.interval)
         self.context.lines_read.clear()

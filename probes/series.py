@@ -5,7 +5,6 @@ import uuid
 
 from msgspec import Struct, field
 
-from ..core.store import Store
 from .baseline import Baseline
 from .lab import Lab
 from .probe import Sample
@@ -49,12 +48,6 @@ def keep(lab: Lab, series: Series) -> None:
 
 def close(lab: Lab) -> None:
     lab.store.documents.delete(_KIND, _key(lab))
-
-
-def forget(store: Store, session_id: str) -> None:
-    for key in store.documents.list(_KIND, Series):
-        if key.startswith(f"{session_id}/"):
-            store.documents.delete(_KIND, key)
 
 
 def _key(lab: Lab) -> str:

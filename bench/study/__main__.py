@@ -2,7 +2,7 @@
 
 python -m bench.study FOLDER --endpoint http://127.0.0.1:8089/v1 --model smollm3-3b [STEP ...]
 
-FOLDER gets the store, each step's JSON and every reply. Run it again to resume: finished steps are kept.
+FOLDER gets each step's JSON and every reply. Run it again to resume.
 """
 
 import argparse
@@ -11,71 +11,61 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
 from pathlib import Path
 
 from bench.study import session
 from bench.study.control import write_control
-from bench.study.recorder import Recorder
-from driftscope.monitor.demo.recording import PROBES
+from bench.study.recorder import Recorder, recorded
+from driftscope.monitor.demo.recording import PROBES, PROBING
 
-SETTINGS = """\
+SETTINGS = f"""\
 [probes]
 difficulty = 1
 seed = 1
-count = 7
-screen_samples = 1
-clean_samples = 2
+count = {PROBING.count}
+screen_samples = {PROBING.screen_samples}
+clean_samples = {PROBING.clean_samples}
+max_samples = {PROBING.max_samples}
 concurrency = 8
 max_tokens = 2000
 timeout = 7200
 """
 DOMAINS = ("math", "code", "logic", "data", "medical", "legal")
-# The plan, fixed before any result was seen. Each step is a command, the file it takes, and more arguments.
-STAGES = {
-    "try": {f"try-{d}": ("baseline", "opening.json", "--domain", d, "--max-calls", "1") for d in DOMAINS},
-    "baseline": {"baseline": ("baseline", "opening.json")},
-    "probes": {
-        "mitigate": ("mitigate", "small.json", "--max-calls", "60"),
-        "large": ("probe", "large.json", "--max-samples", "14"),
-        "diagnose": ("diagnose", "large.json", "--max-calls", "60"),
-        # One round each: seven probes and two clean controls.
-        **{
-            name: ("probe", f"{name}.json", "--max-calls", "9")
-            for name in ("small", "with-thinking", "one-message", "compacted", "handed-off")
-        },
-    },
-    "control": {"control": ("verdict", "control.csv")},
+ONE_ROUND = ("with-thinking", "one-message", "compacted", "handed-off")
+# Each step is a command, the file it takes, and more arguments. The baseline is 22 calls of each cap.
+PLAN = {
+    **{f"try-{d}": ("baseline", "opening.json", "--domain", d, "--max-calls", "1") for d in DOMAINS},
+    "baseline": ("baseline", "opening.json"),
+    "small": ("probe", "small.json", "--max-calls", "43"),
+    "large": ("probe", "large.json", "--max-calls", "64"),
+    **{name: ("probe", f"{name}.json", "--max-calls", "29") for name in ONE_ROUND},
+    "diagnose": ("diagnose", "small.json", "--max-calls", "43"),
+    "mitigate": ("mitigate", "small.json", "--max-calls", "57"),
+    "control": ("verdict", "control.csv"),
 }
-PLAN = {name: step for steps in STAGES.values() for name, step in steps.items()}
 
 
-class Study:
-    def __init__(self, folder, recorder, model):
-        self.folder, self.recorder, self.model = folder, recorder, model
-        self._preparing = threading.Lock()
+class Step:
+    """It has a store of its own, so it makes its baseline anew from the replies that are already there."""
 
-    def run_step(self, name):
-        if (self.folder / f"{name}.result.json").exists():
-            return
-        print(f"== {name}", file=sys.stderr)
+    def __init__(self, folder, home, recorder, model):
+        self.folder, self.home, self.recorder, self.model = folder, home, recorder, model
+
+    def run(self, name):
+        # Measuring the floor would use up the cap before any remedy was tried.
+        floor = "false" if name == "mitigate" else "true"
+        (self.home / "config.toml").write_text(f"{SETTINGS}floor = {floor}\n")
         arguments, endpoint = [*PLAN[name], "--json"], []
-        with self._preparing:
-            self.prepare(self.folder / arguments[1])
+        self.prepare(self.folder / arguments[1])
         if arguments[0] != "verdict":
             endpoint = ["--endpoint", self.recorder.url, "--model", self.model, "--yes"]
-            if "--domain" not in arguments:
-                arguments += ["--probes", PROBES.name]
-        start = time.monotonic()
-        output = json.loads(self.driftscope(*arguments, *endpoint))
-        result = {"command": arguments, "seconds": round(time.monotonic() - start), "output": output}
-        (self.folder / f"{name}.result.json").write_text(json.dumps(result, indent=1) + "\n")
+            arguments += [] if "--domain" in arguments else ["--probes", PROBES.name]
+        return {"command": arguments, "output": json.loads(self.driftscope(*arguments, *endpoint))}
 
     def prepare(self, file):
         if file.stem == "control":
-            write_control(file, self.recorder.replies(), PROBES)
+            write_control(file, recorded(self.recorder.file))
         elif file.exists():
             return
         elif file.stem == "compacted":
@@ -94,13 +84,15 @@ class Study:
         return session.contexts(self.converse("session", session.prompts()))[context]
 
     def converse(self, name, prompts):
-        return session.converse(self.folder / f"{name}.turns.json", prompts, self.recorder.url, self.model)
+        return session.converse(
+            self.folder / f"{name}.turns.json", prompts, self.recorder.endpoint, self.model
+        )
 
     def driftscope(self, *arguments):
         done = subprocess.run(
             [sys.executable, "-m", "driftscope.cli", *arguments],
             cwd=self.folder,
-            env=os.environ | {"DRIFTSCOPE_HOME": str(self.folder / "home")},
+            env=os.environ | {"DRIFTSCOPE_HOME": str(self.home)},
             stdout=subprocess.PIPE,
         )
         if not done.stdout:
@@ -108,28 +100,30 @@ class Study:
         return done.stdout
 
 
-def main():
+def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("steps", nargs="*", metavar="STEP", help=", ".join(PLAN))
     parser.add_argument("--endpoint", required=True)
     parser.add_argument("--model", required=True)
-    parser.add_argument("--port", type=int, default=18089, help="of the relay; baselines are cached by it")
-    parser.add_argument("--jobs", type=int, default=1, help="steps at once, to fill a server's batches")
-    args = parser.parse_intermixed_args()
+    args = parser.parse_intermixed_args(argv)
     if unknown := set(args.steps) - set(PLAN):
         parser.error(f"no step {', '.join(sorted(unknown))}")
     folder = args.folder.absolute()
-    (folder / "home").mkdir(parents=True, exist_ok=True)
-    if not (folder / "home" / "config.toml").exists():
-        (folder / "home" / "config.toml").write_text(SETTINGS)
+    folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(PROBES, folder)
-    with Recorder(args.port, args.endpoint, folder / "replies.jsonl") as recorder:
-        study = Study(folder, recorder, args.model)
-        for recorder.stage, steps in STAGES.items():
-            with ThreadPoolExecutor(args.jobs) as pool:
-                list(pool.map(study.run_step, [name for name in steps if name in (args.steps or PLAN)]))
-        recorder.shutdown()
+    for name in args.steps or PLAN:
+        if (file := folder / f"{name}.result.json").exists():
+            continue
+        print(f"== {name}", file=sys.stderr)
+        with (
+            tempfile.TemporaryDirectory() as home,
+            Recorder(args.endpoint, folder / "replies.jsonl") as relay,
+        ):
+            result = Step(folder, Path(home), relay, args.model).run(name)
+        if relay.failure:
+            raise SystemExit(f"step {name}: {relay.failure}; run again to resume")
+        file.write_text(json.dumps(result, indent=1) + "\n")
 
 
 if __name__ == "__main__":

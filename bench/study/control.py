@@ -1,24 +1,26 @@
-"""Clean against clean: the baseline's samples against every clean sample that later steps drew."""
+"""Clean against clean: the baseline's samples against every clean sample that was drawn after them."""
 
 import csv
+from collections import Counter
 
 from driftscope.conversation.replies import read_reply
+from driftscope.monitor.demo.recording import PROBES, PROBING
 from driftscope.probes.probe import Sample, sample_of
 from driftscope.probes.sets import read_set
 
 
-def write_control(file, replies, probe_file):
-    probes = {probe.question: probe for probe in read_set(probe_file).fixed}
-    screened = set()
+def write_control(file, records):
+    probes, seen = {probe.question: probe for probe in read_set(PROBES).fixed}, Counter()
     with file.open("w", newline="") as out:
         table = csv.writer(out)
         table.writerow(["session", "probe", "condition", "reasoning_tokens", "correct"])
-        for record in replies:
+        for record in records:
             probe = probes.get(record["messages"][0]["content"])
-            if probe is None:
+            sample = probe and sample_of(probe, read_reply("chat", record["response"]), True)
+            if not isinstance(sample, Sample):
                 continue
-            if probe not in screened:  # The reply that got a probe chosen is biased high.
-                screened.add(probe)
-            elif isinstance(sample := sample_of(probe, read_reply("chat", record["response"]), True), Sample):
-                condition = "clean" if record["stage"] == "baseline" else "context"
+            seen[probe] += 1
+            # The reply that got a probe chosen is biased high.
+            if (number := seen[probe] - PROBING.screen_samples) > 0:
+                condition = "clean" if number <= PROBING.clean_samples else "context"
                 table.writerow(["control", probe.id, condition, sample.tokens, sample.correct])

@@ -7,6 +7,7 @@ import json
 import sys
 from pathlib import Path
 
+from bench.study.recorder import recorded
 from driftscope.conversation.model import Conversation
 from driftscope.monitor.demo.recording import RECORDING
 from driftscope.probes.floor import SHORT_ARM
@@ -22,17 +23,15 @@ def context_names(folder):
 
 
 def takes(folder):
-    names, conversed = context_names(folder), set()
+    names = context_names(folder)
     for name in ("session", "fresh"):
         for turn in json.loads((folder / f"{name}.turns.json").read_text()):
-            conversed.add(turn["prompt"])
             yield {"context": name, "question": turn["prompt"], "response": turn["response"]}
-    for record in map(json.loads, (folder / "replies.jsonl").read_text().splitlines()):
+    for record in recorded(folder / "replies.jsonl"):
         *before, question = record["messages"]
         rules = bool(before) and before[0]["role"] == "system"
-        context = names.get(json.dumps(before[rules:]), "other") + "+rules" * rules
-        if question["content"] not in conversed:
-            yield {"context": context, "question": question["content"], "response": record["response"]}
+        context = names.get(json.dumps(before[rules:]), "unnamed") + "+rules" * rules
+        yield {"context": context, "question": question["content"], "response": record["response"]}
 
 
 def main():

@@ -1,32 +1,54 @@
-"""A loopback relay to the model that keeps every reply, so that the study can be checked and replayed."""
+"""A loopback relay that keeps the model's replies, and asks it only for those that it does not yet have.
+
+Each step has a relay of its own. So no step gets a reply twice, steps share the replies that they have in
+common, and an interrupted study loses only the calls under way.
+"""
 
 import json
 import threading
-import urllib.error
+import time
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_appending = threading.Lock()
+
+
+def recorded(file):
+    """In the order asked, since short replies arrive first."""
+    with _appending:
+        lines = file.read_text().splitlines() if file.exists() else []
+    return sorted(map(json.loads, lines), key=lambda record: record["asked"])
+
+
+def essentials(reply):
+    usage = {name: count for name, count in reply["usage"].items() if name != "prompt_tokens_details"}
+    return {"model": reply["model"], "choices": reply["choices"], "usage": usage}
+
 
 class Recorder(ThreadingHTTPServer):
-    def __init__(self, port, endpoint, file):
-        super().__init__(("127.0.0.1", port), _Relay)
-        self.endpoint, self.file, self.stage = endpoint.rstrip("/"), file, ""
+    def __init__(self, endpoint, file):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.endpoint, self.file = endpoint.rstrip("/"), file
         self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
-        self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        self._left, self._lock, self.failure = recorded(file), threading.Lock(), None
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
-    def replies(self):
-        return [json.loads(line) for line in self.file.read_text().splitlines()]
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
-    def keep(self, request, response):
-        record = {"stage": self.stage, "messages": request["messages"], "response": essentials(response)}
-        with self._lock, self.file.open("a") as file:
-            file.write(json.dumps(record) + "\n")
-
-
-def essentials(response):
-    usage = {name: count for name, count in response["usage"].items() if name != "prompt_tokens_details"}
-    return {"model": response["model"], "choices": response["choices"], "usage": usage}
+    def answer(self, body, headers):
+        messages, asked = json.loads(body)["messages"], time.time()
+        with self._lock:
+            for place, record in enumerate(self._left):
+                if record["messages"] == messages:
+                    return self._left.pop(place)["response"]
+        request = urllib.request.Request(f"{self.endpoint}/chat/completions", body, headers)
+        with urllib.request.urlopen(request) as response:
+            reply = essentials(json.load(response))
+        with _appending, self.file.open("a") as file:
+            file.write(json.dumps({"asked": asked, "messages": messages, "response": reply}) + "\n")
+        return reply
 
 
 class _Relay(BaseHTTPRequestHandler):
@@ -35,13 +57,11 @@ class _Relay(BaseHTTPRequestHandler):
         headers = {
             name: self.headers[name] for name in ("content-type", "authorization") if self.headers[name]
         }
-        request = urllib.request.Request(self.server.endpoint + self.path.removeprefix("/v1"), body, headers)
         try:
-            with urllib.request.urlopen(request) as response:
-                status, reply = response.status, response.read()
-            self.server.keep(json.loads(body), json.loads(reply))
-        except urllib.error.HTTPError as error:
-            status, reply = error.code, error.read()
+            status, reply = 200, json.dumps(self.server.answer(body, headers)).encode()
+        except OSError as error:
+            self.server.failure = error
+            status, reply = 400, json.dumps({"error": {"message": str(error)}}).encode()
         self.send_response(status)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(reply)))

@@ -4,9 +4,11 @@ A developer shows it eight failing tests, one a turn. As most apps do, the histo
 """
 
 import json
+import os
 import urllib.request
 
 from bench.study.recorder import essentials
+from driftscope.probes.endpoint_route import OWN_KEY
 
 # Plain faults, since on subtler ones a 3B model argues with itself for thousands of tokens.
 _CASES = (
@@ -39,9 +41,11 @@ def converse(file, questions, url, model):
     turns = json.loads(file.read_text()) if file.exists() else []
     for prompt in list(questions)[len(turns) :]:
         body = {"model": model, "messages": [*dialogue(turns), _user(prompt)], "max_tokens": 2000}
-        request = urllib.request.Request(
-            f"{url}/chat/completions", json.dumps(body).encode(), {"content-type": "application/json"}
-        )
+        headers = {
+            "content-type": "application/json",
+            "authorization": f"Bearer {os.getenv(OWN_KEY, 'none')}",
+        }
+        request = urllib.request.Request(f"{url}/chat/completions", json.dumps(body).encode(), headers)
         with urllib.request.urlopen(request) as response:
             reply = essentials(json.load(response))
         if reply["choices"][0]["finish_reason"] != "stop":

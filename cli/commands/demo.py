@@ -20,9 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-        _, events = history(time.time())
+        *_, events = history(time.time())
         if not args.json:
-            say("Demo. Sessions named simulated-… are simulated: no model produced their figures.\n")
+            say("Demo. recorded-… is a real model's session. No model produced the figures of simulated-….\n")
         print_sessions([summarise(session) for session in fold(events).values()], {}, [], args.json)
         return Exit.OK
     from ..screen import show_screen

@@ -11,32 +11,35 @@ from ..jobs import Job, JobContext
 from ..monitor import Monitor
 from ..rows import CollectorStatus
 from ..targets import Target, stored_target
+from .recorded import SESSION, RecordedSubject, Replays
+from .recording import PROBING, takes
 from .stories import STORIES, Telling
 from .subject import SimulatedSubject
 
-BANNER = "DEMO: simulated sessions and a simulated model; keys spend nothing"
+BANNER = "DEMO: smollm3 is a real model, recorded; sim-… models are simulated"
 _SECONDS_A_TURN = 100
+_SECONDS_A_BLOCK = 300
 _LIVE_TURNS = 20
 
 
-def history(now: float) -> tuple[dict[str, Telling], list[Event]]:
-    tellings: dict[str, Telling] = {}
-    events: list[Event] = []
+def history(now: float) -> tuple[dict[str, Telling], Replays, list[Event]]:
+    tellings, replays = dict[str, Telling](), Replays(takes())
+    events = replays.sessions[SESSION].events(now, seconds_a_block=_SECONDS_A_BLOCK)
     for story in STORIES:
         ended_ago = 0 if story.running else 3 * 3600
         telling = tellings[story.id] = Telling(story, now - ended_ago - (story.turns + 1) * _SECONDS_A_TURN)
         events.append(telling.info())
         for _ in range(story.turns):
             events += telling.next_turn()
-    return tellings, events
+    return tellings, replays, events
 
 
 class _Player(Job):
     interval = 2.0
 
-    def __init__(self, tellings: dict[str, Telling], context: JobContext) -> None:
+    def __init__(self, tellings: dict[str, Telling], replays: Replays, context: JobContext) -> None:
         super().__init__(context)
-        self._tellings = tellings
+        self._tellings, self._replays = tellings, replays
         self._ticks = 0
 
     def tick(self) -> None:
@@ -49,22 +52,29 @@ class _Player(Job):
             telling.clock, telling.pace = time.time() - 1, 0.01
             self.store.add(telling.next_turn())
         running = {t.story.id: Presence("busy" if playing and t is telling else "idle") for t in live}
+        running |= dict.fromkeys(self._replays.sessions, Presence("idle"))
         status = CollectorStatus(time=time.time(), pid=os.getpid(), running=running, problems={})
         self.store.documents.put("collector", "status", status)
         self.context.progress["reading"] = ""
 
 
 def demo_monitor() -> Monitor:
-    tellings, events = history(time.time())
+    tellings, replays, events = history(time.time())
     monitor = Monitor.on_scratch_store(
         {name: READING_JOBS[name] for name in ("summaries", "incidents")}
-        | {"demo": partial(_Player, tellings)}
+        | {"demo": partial(_Player, tellings, replays)}
     )
     monitor.stores[0].add(events)
 
     def open_target(store: Store, session_id: str) -> Target:
         target = stored_target(store, session_id)
-        target.open_subject = partial(SimulatedSubject, tellings, session_id, store)
+        if session_id in replays.sessions:
+            target.open_subject, target.probing = (
+                partial(RecordedSubject, replays, session_id, store),
+                PROBING,
+            )
+        else:
+            target.open_subject = partial(SimulatedSubject, tellings, session_id, store)
         return target
 
     monitor.open_target, monitor.banner = open_target, BANNER

@@ -27,6 +27,7 @@ from ...core.subject import (
     Subject,
     View,
 )
+from ...probes import baseline
 from ...probes.floor import SHORT_ARM
 from .recording import Deck, Take
 
@@ -46,13 +47,14 @@ class Replay:
         texts = [text for turn in self.turns for text in (turn.question, turn.reply.text)]
         self.conversation = Conversation.of([]).followed_by(*texts)
 
-    def events(self, ended: float, seconds_a_block: float = 30) -> list[Event]:
+    def events(self, ended: float, seconds_a_block: float) -> list[Event]:
         """The conversation's events, with the counts and the thinking that its text lacks."""
         replies = (turn.reply for turn in self.turns)
         plain = [e for e in events_of(self.conversation, ended) if not isinstance(e, SessionInfo)]
         start = ended - len(self.conversation.blocks) * seconds_a_block
+        folder = "/" + self.id.replace("-", "/", 1)
         events: list[Event] = [
-            SessionInfo(session=self.id, id=self.id, time=start, agent="recording", cwd=f"/{self.id}")
+            SessionInfo(session=self.id, id=self.id, time=start, agent="recorded", cwd=folder)
         ]
         for event in plain:
             index = int(event.id.rpartition(":")[2])
@@ -77,7 +79,7 @@ def _measured(call: Call, reply: Reply) -> Call:
 
 class Replays:
     def __init__(self, recorded: list[Take]) -> None:
-        self.deck = Deck(recorded)
+        self.recorded = recorded
         self.sessions = {SESSION: Replay(SESSION, [t for t in recorded if t.context == "session"], "large")}
         self.successor = Replay(SUCCESSOR, [t for t in recorded if t.context == "fresh"], "handed-off")
 
@@ -85,6 +87,11 @@ class Replays:
 class RecordedSubject(Subject):
     def __init__(self, replays: Replays, session_id: str, store: Store) -> None:
         self._replays, self._replay, self._store = replays, replays.sessions[session_id], store
+        # Each key press replays the recording from its start, so no earlier sample may be carried over.
+        self._deck = Deck(replays.recorded)
+        for kept in baseline.stored_baselines(store):
+            if kept.model == self.profile().model:
+                store.documents.delete(baseline.KIND, kept.key)
 
     def profile(self) -> Profile:
         return Profile(
@@ -111,9 +118,9 @@ class RecordedSubject(Subject):
     def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
         contexts = ((WHOLE, self._replay.context), (CLEAN, "clean"), (SHORT_ARM.view, "short"))
         context = next((name for view, name in contexts if view == question.view), "")
-        reply = None if question.rules else self._replays.deck.deal(context, question.text or "")
+        reply = None if question.rules else self._deck.deal(context, question.text or "")
         if reply is None:
-            raise QuotaExhausted("the recording holds no more replies to this; restart the demo to replay it")
+            raise QuotaExhausted("the recording holds no more replies to this")
         time.sleep(_SECONDS_A_REPLY)
         return reply
 

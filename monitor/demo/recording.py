@@ -8,9 +8,12 @@ import msgspec
 from ...conversation.data import Json
 from ...conversation.replies import read_answer, reply_of
 from ...core.subject import Reply
+from ...probes.settings import ProbeSettings
 
 PROBES = Path(__file__).with_name("probes.toml")
 RECORDING = Path(__file__).with_name("recording.jsonl")
+# As in the study, so that the demo asks what was recorded.
+PROBING = ProbeSettings(set=str(PROBES), count=7, screen_samples=1, clean_samples=2, max_samples=14)
 
 
 class Take(msgspec.Struct):

@@ -21,7 +21,7 @@ from ...core.sources import SLOT, SOURCES, Source, apportion
 from ...core.subject import Block, BlockKind, Role
 from ...core.text import estimate_tokens
 
-_FIXED_TOKENS = 14_000
+FIXED_TOKENS = 14_000
 _RULE = "Never change the public API, and run the tests after every edit."
 _TASKS = (
     "Find out why {file} is slow.",
@@ -128,7 +128,7 @@ class Telling:
         sizes = [0] * len(SOURCES)
         for block in self.blocks:
             sizes[SLOT[block.source]] += block.tokens
-        sizes[SLOT[Source.FIXED]] = _FIXED_TOKENS
+        sizes[SLOT[Source.FIXED]] = FIXED_TOKENS
         total = round(sum(sizes) * 1.03)
         rates = (thought / 300, thought / 250 * level, thought / 700 * level, thought / 500)
         return Call(

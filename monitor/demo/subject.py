@@ -13,7 +13,7 @@ from ...core.records import Compaction
 from ...core.store import Store
 from ...core.subject import Block, Capability, Profile, Question, Reply, Subject, View
 from ...core.text import digest, estimate_tokens
-from .stories import Telling
+from .stories import FIXED_TOKENS, Telling
 
 _SECONDS_A_REPLY = 0.08
 _CHECK = "Let me verify this step against the problem. "
@@ -34,7 +34,7 @@ class SimulatedSubject(Subject):
             session=story.id,
             model=story.model,
             context_tokens=_size(self._blocks),
-            fixed_tokens=0,
+            fixed_tokens=FIXED_TOKENS,
         )
 
     def why_not(self, capability: Capability) -> str | None:
@@ -84,7 +84,7 @@ class SimulatedSubject(Subject):
 
 
 def _size(blocks: Sequence[Block]) -> int:
-    return sum(block.tokens for block in blocks)
+    return FIXED_TOKENS + sum(block.tokens for block in blocks)
 
 
 def _apply(view: View, blocks: list[Block]) -> list[Block]:

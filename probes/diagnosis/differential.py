@@ -79,7 +79,7 @@ def _context_drift(lab: Lab, report: Report) -> Diagnosis:
     found = Diagnosis(diagnosis="context_drift", statement="Context drift, of unknown cause", remedy=_COMPACT)
     growth, evidence = report.result.growth, report.evidence
     if growth and growth.verdict == "steady":
-        found.cause, found.statement = "cumulative", "Context drift: any short context costs this much"
+        found.cause, found.statement = "cumulative", "Context drift: a short one costs as much or more"
         found.remedy = (
             "Compaction cannot help. Add the prompt rules (`driftscope rules`), or route elsewhere."
         )

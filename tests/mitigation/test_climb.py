@@ -57,6 +57,22 @@ def test_it_stops_at_the_first_tier_that_cures(mitigate, home):
     assert RULE in (home / "out.json").read_text()
 
 
+def test_rules_that_stop_clean_reasoning_get_no_credit(mitigate):
+    usual = thinker()
+
+    def behaviour(request):
+        reply, clean = usual(request), len(request.items) < 4
+        return (
+            replace(reply, reasoning="", reasoning_tokens=0)
+            if clean and RULE in request.raw.decode()
+            else reply
+        )
+
+    _, report, outcomes = mitigate(behaviour)
+    assert outcomes[0] == "no_gain"
+    assert report["tiers"][0]["after"]["ratio"] < 0.6
+
+
 def test_rules_that_lengthen_all_reasoning_get_no_credit(mitigate, home):
     plain, wordy = thinker(), thinker(tokens=1500)
     code, report, outcomes = mitigate(

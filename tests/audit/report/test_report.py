@@ -175,7 +175,7 @@ def test_the_report_never_overwrites_its_session(cli, tmp_path):
 @pytest.mark.outside
 @pytest.mark.parametrize("width", [420, 1200])
 def test_the_page_in_chromium(cli, tmp_path, width):
-    tellings, events = history(time.time())
+    tellings, _, events = history(time.time())
     id = next(iter(tellings))
     stored(*events, probe(id, time.time()))
     cli("audit", id, "-o", tmp_path / "report.html")

@@ -1,0 +1,62 @@
+"""The study's figures follow from its recording, through today's commands."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from bench.study import report, session
+from bench.study.__main__ import main
+from bench.study.pack import RESULTS
+from driftscope.conversation.model import Conversation
+from driftscope.monitor.demo.recording import takes
+from driftscope.probes.floor import SHORT_ARM
+from tests.rig.model import ScriptedModel, Thinker
+
+
+def unpack(folder):
+    turns = [{"prompt": t.question, "response": t.response} for t in takes() if t.context == "session"]
+    (folder / "session.turns.json").write_text(json.dumps(turns))
+    short = Conversation.of([]).apply(SHORT_ARM.view).messages
+    contexts = session.contexts(turns) | {"clean": [], "short": short}
+    with (folder / "replies.jsonl").open("w") as file:
+        for asked, take in enumerate(takes()):
+            if take.context in contexts:
+                messages = [*contexts[take.context], {"role": "user", "content": take.question}]
+                print(
+                    json.dumps({"asked": asked, "messages": messages, "response": take.response}), file=file
+                )
+
+
+def figures(output):
+    found = output["sessions"][0] if "sessions" in output else output
+    return {name: found[name] for name in ("verdict", "ratio", "interval", "samples")}
+
+
+def run(folder, model, *steps):
+    main([str(folder), "--endpoint", model.openai_url, "--model", "smollm3-3b", *steps])
+    return {step: json.loads((folder / f"{step}.result.json").read_text())["output"] for step in steps}
+
+
+def test_the_recording_gives_the_published_results_with_no_call_to_a_model(tmp_path):
+    unpack(tmp_path)
+    with ScriptedModel() as model:
+        outputs = run(tmp_path, model, "small", "large", "diagnose", "control")
+    published = json.loads(RESULTS.read_text())
+    assert model.requests == []
+    for step, output in outputs.items():
+        assert figures(output) == figures(published[step]["output"]), step
+
+
+def test_a_study_asks_for_each_reply_once_and_resumes(tmp_path):
+    with ScriptedModel(Thinker(tokens=500, noise=0.05), flavour="uncounted") as model:
+        assert run(tmp_path, model, "baseline")["baseline"]["usable"]
+        assert len(model.requests) == 22
+        (tmp_path / "baseline.result.json").unlink()
+        assert run(tmp_path, model, "baseline", "one-message")["one-message"]["samples"] == 7
+        assert len(model.requests) == 22 + 8 + 7  # the session's turns, and one round
+
+
+@pytest.mark.parametrize("table", report.TABLES)
+def test_the_manual_shows_the_tables_of_the_recording(table):
+    assert "\n".join(table()) in (Path(__file__).parents[1] / "docs" / "study.md").read_text()

@@ -1,0 +1,60 @@
+"""Every key works in the demo: on the recorded session, and on a simulated one."""
+
+import pytest
+
+from driftscope.monitor.demo import recorded, subject
+from driftscope.monitor.demo.player import demo_monitor
+from driftscope.monitor.demo.recording import Deck, takes
+from tests.tui.driving import driving
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    for module in (recorded, subject):
+        monkeypatch.setattr(module, "_SECONDS_A_REPLY", 0)
+
+
+async def act(monitor, key, wanted):
+    await monitor.press(key)
+    await monitor.until("go ahead")
+    await monitor.press("y")
+    await monitor.until(wanted)
+    await monitor.until(lambda: not monitor.app.desk.runs.activity(None))
+    if getattr(monitor.app.screen, "body", None):
+        await monitor.press("escape")
+
+
+async def select(monitor, project):
+    await monitor.until(f" {project} ")
+    await monitor.press("/", *project, "enter")
+    await monitor.until(f"-{project} ─")
+
+
+async def test_the_recorded_session_is_probed_diagnosed_compacted_and_handed_off():
+    async with driving(demo_monitor(), size=(140, 40)) as monitor:
+        await select(monitor, "smollm3")
+        assert "smollm3-3b" in monitor.screen() and "SIMULATED" not in monitor.screen()
+        await act(monitor, "p", "down 38%, confirmed, 14 probes")
+        assert "(simulated)" not in monitor.text()
+        await act(monitor, "d", "a short one costs as much or more")
+        await act(monitor, "c", "Probe again")
+        await act(monitor, "p", "Spent")
+        await act(monitor, "h", "Handed off")
+        await monitor.until("smollm3-fresh")
+
+
+async def test_a_simulated_session_recovers_and_says_that_it_is_simulated():
+    async with driving(demo_monitor(), size=(140, 40)) as monitor:
+        await select(monitor, "payments")
+        await act(monitor, "p", "probes (simulated)")
+        await act(monitor, "d", "Culprit: ")
+        await act(monitor, "c", "Probe again")
+        await act(monitor, "p", "✓ steady")
+        await act(monitor, "h", "Handed off")
+
+
+def test_no_recorded_reply_is_dealt_twice():
+    take = takes()[0]
+    deck = Deck([take])
+    assert deck.deal(take.context, take.question) == take.reply
+    assert deck.deal(take.context, take.question) is None
