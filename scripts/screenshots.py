@@ -18,6 +18,8 @@ def save(monitor, name):
 async def main():
     async with driving(demo_monitor(), size=(110, 30), settings=ScreenSettings(theme="dark")) as monitor:
         await monitor.until("○ payments")
+        await monitor.press("down")
+        await monitor.until("simulated-payments")
         await monitor.press("p")
         await monitor.until("go ahead")
         await monitor.press("y")
