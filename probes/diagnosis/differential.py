@@ -81,7 +81,7 @@ def _context_drift(lab: Lab, report: Report) -> Diagnosis:
     if growth and growth.verdict == "steady":
         found.cause, found.statement = "cumulative", "Context drift: a short one costs as much or more"
         found.remedy = (
-            "Compaction cannot help. Add the prompt rules (`driftscope rules`), or route elsewhere."
+            "Compaction cannot help. Try the prompt rules (`driftscope mitigate`), or route elsewhere."
         )
     elif obstacle := lab.subject.why_not("edit"):
         found.evidence.append(f"No bisection: {obstacle}")
