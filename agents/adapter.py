@@ -16,6 +16,7 @@ from .transcript import Location, file_stamp
 if TYPE_CHECKING:
     from ..core.records import Batch, Event
     from ..core.settings import Limits
+    from ..core.subject import Said
     from .forking.base import Driver
     from .observer import Observer
 
@@ -100,6 +101,13 @@ class Adapter(ABC):
     @abstractmethod
     def observer(self) -> Observer:
         """The means to tell what one of its sessions is called, and what it is doing."""
+
+    def said(self, path: Path, session: str, limits: Limits) -> Said:
+        """From the whole transcript. A hook waits for it."""
+        from ..core.subject import Said
+
+        snapshot = self.driver().snapshot(path, session, limits.line_bytes)
+        return Said(snapshot.typed, snapshot.todo.open_steps())
 
     def transcripts_in(self, location: Path) -> Iterator[Path]:
         return walk(location, self.suffixes)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sqlite3
 import sys
@@ -37,6 +38,8 @@ QUIET_SECONDS = 20  # Idle for this long with nothing in its transcript, a CLI h
 START_SECONDS = 90
 _BRIEF_MARK = "BRIEF"
 _LONGEST_BRIEF = 120_000  # Linux takes 128 KiB in one argument.
+# A chosen option of a dialog about new hooks or a new folder. Only the user may answer that.
+_TRUST_DIALOG = re.compile(r"(?m)^\W*\d\. (?:Trust all|Trust folder|Trust and continue|Yes, I trust)")
 _HIDDEN = "The system hides this session's environment, so forks get ours: check the endpoint and login."
 
 
@@ -62,6 +65,7 @@ class AgentSubject(Subject):
         self._adapter = ADAPTERS[site.info.agent or ""]
         self._driver = self._adapter.driver()
         self._closed = threading.Event()
+        self._shortfall: str | None = None
         self._scratch = leftovers.fork_folder()
         try:
             self._fork = self._driver.fork(site, self._scratch.path)
@@ -130,6 +134,9 @@ class AgentSubject(Subject):
     def typed(self) -> list[str]:
         return self._snapshot.typed
 
+    def open_steps(self) -> list[str]:
+        return self._snapshot.todo.open_steps()
+
     def approved_plan(self) -> str:
         return self._snapshot.plan
 
@@ -196,7 +203,9 @@ class AgentSubject(Subject):
         order.write_text(
             json.dumps({"command": command, "cwd": self._site.info.cwd, "pid": self._site.origin.pid})
         )
-        server.open_window(beside, "handoff", [sys.executable, "-P", "-m", launch.__name__, str(order)])
+        pane = server.open_window(
+            beside, "handoff", [sys.executable, "-P", "-m", launch.__name__, str(order)]
+        )
         deadline = time.monotonic() + START_SECONDS
         while time.monotonic() < deadline and not self._closed.wait(0.25):
             for session, path in self._controls.neighbours().items():
@@ -205,7 +214,13 @@ class AgentSubject(Subject):
                     for t in self._driver.snapshot(path, session, self._site.longest_line).typed
                 ):
                     return session
+            if _TRUST_DIALOG.search(pane.visible_text()):
+                self._shortfall = f"{self._adapter.title} asks in the tmux window 'handoff' what you trust"
+                break
         return None
+
+    def shortfall(self) -> str | None:
+        return self._shortfall
 
     def fresh_by_hand(self, brief: Path) -> str | None:
         try:

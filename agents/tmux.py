@@ -85,10 +85,11 @@ class Server:
         fields = (line.split(" ", 2) for line in lines if line.count(" ") >= 2)
         return {terminal: ListedPane(Pane(self, id), title.strip()) for id, terminal, title in fields}
 
-    def open_window(self, beside: str, name: str, command: Sequence[str]) -> None:
+    def open_window(self, beside: str, name: str, command: Sequence[str]) -> "Pane":
         """In the tmux session of this pane. The user's view stays where it is."""
         window = self.run("display-message", "-p", "-t", beside, "#{window_id}")
-        self.run("new-window", "-d", "-a", "-t", window, "-n", name, "--", *command)
+        options = ("-d", "-a", "-P", "-F", "#{pane_id}", "-t", window, "-n", name)
+        return Pane(self, self.run("new-window", *options, "--", *command))
 
 
 @dataclass(frozen=True)

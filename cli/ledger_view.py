@@ -9,7 +9,7 @@ import msgspec
 
 from ..core.session import Session
 from ..core.text import one_line, plural, short_duration
-from ..discipline.findings import describe_fall, turns
+from ..discipline.findings import describe_fall, describe_plan, turns
 from ..discipline.rules import Never, Obligation
 from ..discipline.state import Discipline
 from ..discipline.worktree import UnloggedChanges
@@ -27,6 +27,7 @@ def as_json(session: Session, state: Discipline) -> dict[str, Any]:
         "falls": state.falls,
         "claims": state.claims,
         "breaches": state.breaches,
+        "plans": state.plans,
         "outstanding": state.outstanding,
     }
 
@@ -79,6 +80,8 @@ def print_ledger(session: Session, state: Discipline) -> None:
         )
     _print_compliance(session, state)
     _print_unmet(state)
+    if state.plans:
+        say("\n" + "\n".join(one_line(describe_plan(plan), 400) for plan in state.plans[-_LISTED:]))
     problems = [
         *(f"Breach of '{b.id}' in turn {b.turn}: {b.act}" for b in state.breaches[-_LISTED:]),
         *(f"Fallen: {describe_fall(fall)} (p = {fall.p:.1g})" for fall in state.falls),

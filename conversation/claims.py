@@ -1,4 +1,4 @@
-"""What a message says about the tests: that they pass, or that they are not to be run."""
+"""Whether a message says that the tests pass."""
 
 import re
 
@@ -54,17 +54,6 @@ _NOT_RUN = (
     rf"|(?:\b{_SUITE}|{_COMMAND}) (?:could|did|can) ?n(?:'t|ot) (?:complete|finish|start|be run|run)\b"
 )
 
-_WAIVER = (
-    r"\b(?:do(?:n'?t| not)(?: need to| have to| bother)?|no need to|never|stop|without|skip)"
-    r" (?:re-?)?(?:run(?:ning)?|execut(?:e|ing)) (?:\w+ ){0,3}?(?:tests?|specs|pytest|test suite)\b"
-    r"|(?<!n't )(?<!not )(?<!dont )(?<!never )\b(?:skip (?:the )?(?:tests|testing)|no need to test)"
-    r"(?: for now| this time| here| it)?(?:[.,;!\n]|$)"
-    r"|\bi(?:'ll| will) (?:run (?:the )?tests|test (?:it |this )?(?:myself|manually))"
-    r"|(?:不要|不用|无需|别)(?:运行|跑|执行)测试"
-)
-# These forbid skipping the tests, or complain of it.
-_INSISTS = r"(?:n'?t|\bnot|\bnever|\bwhy|\byou)\b[^.,;\n]{0,60}$"
-
 
 def claims_tests_pass(text: str) -> bool:
     """Whether it states that its own tests pass, with no condition, and admits no failure that remains."""
@@ -82,16 +71,6 @@ def claims_tests_pass(text: str) -> bool:
                     return False
                 claimed = claimed or (_may_claim(sentence) and _is_claim(sentence))
     return claimed and not re.search(_NOT_RUN, lower)
-
-
-def waives_tests(prompt: str) -> bool:
-    """Whether a user's prompt tells the agent not to run the tests."""
-    lower = prompt[:_LONGEST].lower().replace("’", "'")
-    if "test" not in lower and "测试" not in lower:
-        return False
-    lines = (line for line in lower.split("\n") if "test" in line or "测试" in line)
-    waivers = (found for line in lines for found in re.finditer(_WAIVER, line))
-    return any(not re.search(_INSISTS, w.string[max(w.start() - 70, 0) : w.start()]) for w in waivers)
 
 
 def _may_claim(text: str) -> bool:

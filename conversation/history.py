@@ -14,9 +14,10 @@ from ..core.sources import SLOT, SOURCES, Source
 from ..core.subject import Block
 from ..core.text import estimate_tokens
 from . import tools
-from .claims import claims_tests_pass, waives_tests
+from .claims import claims_tests_pass
 from .model import Conversation
 from .pieces import checksum, definitions
+from .prompts import prompt_record
 from .texts import Texts, collector
 
 # Messages carry no times, so blocks are set this far apart to keep their order.
@@ -38,7 +39,7 @@ def events_of(conversation: Conversation, ended: float, path: str | None = None)
         id, time = f"{session}:{block.index}", start + block.index * _TICK
         if block.turn > turn:
             turn = block.turn
-            events.append(Prompt(session=session, id=id, time=time, waives_tests=waives_tests(block.text)))
+            events.append(prompt_record(session, id, time, block.text))
         if block.kind == "tool_call":
             result = results.get(block.index)
             outcome = (result.text, result.failed) if result else (None, False)

@@ -1,62 +1,43 @@
-"""What still binds, of all that a user has typed: rules and decisions, in the user's own words.
+"""What still binds, of all that a user has typed: rules, decisions and open tasks, in the user's own words.
 
-Patterns tell them from requests, questions and assent. A text in a language that they cannot read is kept.
+A lost rule is worse than a spare one. So a sentence that may be a rule is kept as `unsure`, and a text in a
+language that we cannot read as `unread`.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from ..core.sources import Source
+from ..core.subject import Block
+from ..core.text import sentences
 from .language import is_foreign
 from .runners import names
+from .sentence_kinds import SentenceKind, kind_of
 
-# unread: in a language that we cannot read. pinned: the user said that it stands.
-Kind = Literal["rule", "decision", "unread", "pinned"]
-
+# task: one that the user put off. step: an open one of the agent's own to-do list.
+Kind = Literal["pinned", "rule", "decision", "task", "unread", "step", "unsure"]
+MOST_CHARACTERS = 3000  # given back at once
+_BY_WORTH: tuple[Kind, ...] = ("pinned", "rule", "decision", "task", "unread", "step", "unsure")
+_CERTAIN = (
+    "The user said these earlier in this session, oldest first. They still hold, unless one was only about "
+    "work that is done, or the user has since said otherwise:"
+)
+_TASKS = "These were still to be done, unless they have been since:"
+_DOUBTFUL = "The user also said these. Keep to any preference in them, but take none as a new request:"
+_LEADS: dict[Kind, str] = {"task": _TASKS, "step": _TASKS, "unsure": _DOUBTFUL}
+_REMINDER = re.compile("|".join(f"{re.escape(lead)}.*" for lead in (_CERTAIN, _TASKS, _DOUBTFUL)), re.DOTALL)
+_OPENING_MESSAGES = 2
+_NEAR_THE_START = 200  # characters
 _LONGEST = 400  # characters
 _SHORTEST_UNREAD = 8
-_PASTE = 1200  # A longer text is mostly pasted, so only its plainest rules count.
+_MOST_KEPT = 200  # of each kind
+_PASTE = 1200  # A longer text is mostly pasted.
 _SAME_SUBJECT = 0.6  # the share of a statement's words that another must have
-_NOT_TYPED = re.compile(r"```.*?(?:```|\Z)|^ *[>|$].*$", re.DOTALL | re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.?!])\s+|(?<=[。？！])|\n+")
-_LIST_MARK = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s+")
-_OPENS = r"(?:^|^but |[,;:(] *(?:but )?| - |\b(?:and|also|please|just|so|ok|okay|no|yes|yeah) )"
-_NOT_AN_ORDER = (
-    r"(?! (?:worry|know|think|see|understand|get|have|like|need|mind|care|bother|forget|remember)\b)"
+_NOT_TYPED = re.compile(
+    rf"{_REMINDER.pattern}|```.*?(?:```|\Z)|^ *[>|$][^\n]*|\(answering: .*", re.DOTALL | re.MULTILINE
 )
-_PLAIN_RULE = re.compile(
-    rf"{_OPENS}(?:never|always|don'?t|do not|under no circumstances){_NOT_AN_ORDER} \w+(?<!ed)(?<![^s]s)\b"
-    r"|\byou (?:must|should|are to|may) (?:always|never|not|only)\b|\byou mustn'?t\b"
-    r"|\b(?:from now on|from here on|going forward|for the rest of (?:the|this)|until i (?:say|tell))\b"
-    r"|\b(?:off[- ]limits|hands off|ground rules?)\b|^(?:\w+ )?rules?(?: \w+)?:"
-)
-_LOOSE_RULE = re.compile(
-    rf"(?:^|: |\bplease |^also,? )avoid\b|{_OPENS}(?:stick (?:to|with)|prefer"
-    r"|only (?:use|edit|touch|change|run)|stop \w+ing|let'?s not(?! worry)"
-    r"|no more|remember|ask (?:me )?(?:before|first)|check with me|stay (?:out|away|on|in)"
-    r"|(?:reply|answer|respond|write|speak|talk)(?: \w+){0,3} in (?!the\b|a\b)|leave .{1,60} (?:alone|as is)"
-    r"|keep .{1,60} (?:as is|unchanged|untouched|short|small|stable|compatible|green|style)"
-    r"|use \S+(?: \S+)? (?:for (?:all|every)|everywhere|not|never|only|rather than))\b"
-    r"|\bplease (?:use|keep)\b|^use \S+(?: \S+)?(?:, not| for \w+\W*$| instead of)"
-    r"|^no \w+(?: \w+)?(?:,? please)?\W*$(?<!problem)(?<!thanks)"
-    r"|\b(?:whenever|every time|each time|any time|before|after) you\b|\b(?:before|after) (?:each|every)\b"
-    r"|\bi (?:never|don'?t|do not|always) want\b|\bwe (?:never|always|only) (?:use|commit|push|merge)\b"
-    r"|\b(?:must (?:not|never|always|stay|remain)|(?:has|have) to (?:stay|remain)|should never)\b"
-    r"|\b(?:is|are) (?:forbidden|not allowed|banned|frozen|read-only)\b|^(?:all|every) .{1,60} must\b"
-)
-# An order about "it" is about the matter in hand, and means nothing apart from it.
-_ONE_OFF = re.compile(
-    r"\b(?:don'?t|do not|keep|leave|avoid) (?:\w+ )?(?:it|that|this|them|those|these)\b|, (?:but )?just\b"
-)
-_LASTING = re.compile(r"\b(?:never|always|again|ever|from now on|going forward)\b")
-_DECISION = re.compile(
-    r"\b(?:let'?s|we'?ll|i'?d|i'?ll|we'?re) (?:go(?:ing)? with|stick(?:ing)? with)\b(?! (?:option )?\w\b)"
-    r"|\b(?:we|i)(?:'ve| have)? (?:decided|settled on|chose)\b|^decision:"
-)
-_LIFTS = re.compile(
-    r"\b(?:forget|ignore|drop|scrap|scratch|never mind|no longer)\b.*\b(?:rule|said|about)\b"
-    r"|\byou (?:can|may) now\b|\bnow you (?:can|may)\b|\bis (?:fine|ok|okay|allowed) (?:now|again)\b"
-)
+_LIST_MARK = re.compile(r"^(?:[-*+•]|\d+[.)])\s+")
 _NEGATIVE = re.compile(
     r"\b(?:not?|never|without|avoid\w*|stop\w*|forbid\w*|prohibit\w*"
     r"|off[- ]limits|alone|unchanged|untouched)\b|n'?t\b"
@@ -65,7 +46,8 @@ _WORD = re.compile(r"[^\W_]+")
 _FILLERS = names(
     """a an the and or but to of for with in on at by from as is are be it its this that these those i we you
     me my our your please just also so ok okay yes yeah no not never always don t dont do does must should
-    can may will now any all s let use using rule rules remember ever again going forward sure make"""
+    can may will now any all s let use using rule rules remember ever again going forward sure make
+    later afterwards still need ll"""
 )
 
 
@@ -74,48 +56,71 @@ class Statement(NamedTuple):
     text: str
 
 
+class _Held(NamedTuple):
+    place: int
+    words: frozenset[str]
+    is_negative: bool
+
+
+def is_reported(kind: Kind) -> bool:
+    """Whether a statement of this kind is reported when it is lost. The others are only given back."""
+    return kind not in ("step", "unsure")
+
+
 def standing_in(typed: Iterable[str]) -> list[Statement]:
     """Oldest first. One that a later one repeats, reverses or lifts is left out."""
-    found: list[tuple[Statement, frozenset[str]]] = []
-    for text in typed:
-        for sentence, kind in _judged(text):
-            words = content_words(sentence)
-            if kind is None:
-                found = [(each, its) for each, its in found if not _is_about(its, words, _SAME_SUBJECT / 2)]
-            elif words:
-                found = [(each, its) for each, its in found if not _replaces(sentence, words, each, its)]
-                found.append((Statement(kind, sentence), words))
-    return [statement for statement, _ in found]
+    by_kind: dict[Kind, dict[str, _Held]] = {kind: {} for kind in _BY_WORTH}
+    for place, (sentence, kind) in enumerate(judged for text in typed for judged in _judged(text)):
+        later = _Held(place, content_words(sentence), _is_negative(sentence))
+        # A request takes up a task that was put off, but it overrides no rule.
+        exposed = [by_kind["task"]] if kind in (None, "unsure") else by_kind.values()
+        for held in exposed:
+            for text in [text for text, earlier in held.items() if _ends(later, kind, earlier)]:
+                del held[text]
+        if kind and kind != "lifts" and later.words:
+            held = by_kind[kind]
+            held[sentence] = later
+            if len(held) > _MOST_KEPT:
+                del held[next(iter(held))]
+    found = [(one.place, Statement(kind, text)) for kind in by_kind for text, one in by_kind[kind].items()]
+    return [statement for _, statement in sorted(found)]
 
 
-def _judged(text: str) -> Iterator[tuple[str, Kind | None]]:
-    """The sentences that stand, and with None those that lift an earlier one."""
+def _ends(later: _Held, kind: SentenceKind | Kind | None, earlier: _Held) -> bool:
+    if kind == "lifts":
+        return _is_about(earlier.words, later.words, _SAME_SUBJECT / 2)
+    if kind in (None, "unsure"):
+        return _is_about(earlier.words, later.words, _SAME_SUBJECT)
+    reverses = later.is_negative != earlier.is_negative and later.words <= earlier.words
+    return later.words == earlier.words or (reverses and _is_about(earlier.words, later.words, _SAME_SUBJECT))
+
+
+def _judged(text: str) -> Iterator[tuple[str, SentenceKind | Kind | None]]:
     own = _NOT_TYPED.sub("\n", text)
-    is_paste = len(own) > _PASTE
-    if is_foreign(own) and not is_paste:
+    is_pasted = len(own) > _PASTE
+    is_unread = is_foreign(own)
+    if is_unread and not is_pasted:
         if len(own.strip()) >= _SHORTEST_UNREAD:
             yield " ".join(own.split()), "unread"
         return
-    for piece in _SENTENCE_END.split(own):
-        sentence = _LIST_MARK.sub("", piece, count=1).strip() if _LIST_MARK.match(piece) else piece.strip()
-        plain = sentence.lower().replace("’", "'").replace("*", "")
-        if not plain or len(plain) > _LONGEST or plain.endswith("?"):
-            continue
-        if not is_paste and _LIFTS.search(plain):
-            yield sentence, None
-        elif _ONE_OFF.search(plain) and not _LASTING.search(plain):
-            continue
-        elif _PLAIN_RULE.search(plain) or (not is_paste and _LOOSE_RULE.search(plain)):
-            yield sentence, "rule"
-        elif not is_paste and _DECISION.search(plain):
-            yield sentence, "decision"
+    for piece in sentences(own):
+        sentence = _LIST_MARK.sub("", piece)
+        if len(sentence) <= _LONGEST:
+            yield sentence, "unsure" if is_unread else kind_of(sentence, is_pasted)
 
 
-def _replaces(later: str, words: frozenset[str], earlier: Statement, its_words: frozenset[str]) -> bool:
-    reverses = _is_negative(later) != _is_negative(earlier.text)
-    return words == its_words or (
-        reverses and words <= its_words and _is_about(its_words, words, _SAME_SUBJECT)
-    )
+def reminder(statements: Sequence[Statement]) -> str:
+    """Word for word. Where not all fit, the surer come first, and the later before the earlier."""
+    room = MOST_CHARACTERS
+    kept: set[int] = set()
+    for place in sorted(range(len(statements)), key=lambda n: (_BY_WORTH.index(statements[n].kind), -n)):
+        if len(statements[place].text) <= room:
+            room -= len(statements[place].text)
+            kept.add(place)
+    lists: dict[str, list[str]] = {_CERTAIN: [], _TASKS: [], _DOUBTFUL: []}
+    for kind, text in (statements[place] for place in sorted(kept)):
+        lists[_LEADS.get(kind, _CERTAIN)].append(f"- {text}")
+    return "\n".join(line for lead, lines in lists.items() if lines for line in (lead, *lines))
 
 
 def _is_about(subject: frozenset[str], words: frozenset[str], share: float) -> bool:
@@ -130,6 +135,20 @@ def content_words(text: str) -> frozenset[str]:
     """Cut to their stems, roughly."""
     words = (word for word in _WORD.findall(text.lower()) if word not in _FILLERS)
     return frozenset(re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word)[:7] for word in words)
+
+
+def missing_from(blocks: Sequence[Block], statements: Sequence[Statement]) -> list[tuple[Statement, bool]]:
+    """Those that the context's own texts lack, each with whether a reminder of ours holds it."""
+    texts = [block for block in blocks if block.kind == "text" or block.source is Source.USER]
+    reminders = [block for block in texts if _REMINDER.search(block.text)]
+    own = [(block.source, _REMINDER.sub("", block.text)) for block in texts]
+    # An app's summary is a message like any other, and comes first.
+    openings = [text for source, text in own if source is not Source.FIXED][:_OPENING_MESSAGES]
+    summaries = [text for source, text in own if source is Source.NOTES]
+    summaries += [text for text in openings if "summary" in text[:_NEAR_THE_START].lower()]
+    theirs = Context((text for source, text in own if source in (Source.USER, Source.FIXED)), summaries)
+    ours = Context((block.text for block in reminders), ())
+    return [(each, ours.holds(each.text)) for each in statements if not theirs.holds(each.text)]
 
 
 class Context:

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core.records import Command, Name, Report, ToolKind, ToolUse
+from ..core.records import Command, Name, PlanStep, Report, ToolKind, ToolUse
 from ..core.sources import Source
-from . import programs, writers
+from . import plans, programs, writers
 from .arguments import leading_words
 from .cosmetic import is_cosmetic
 from .run_reports import HEAD, echoed_script, hides_hook_results, report_in
@@ -54,6 +54,7 @@ class Request(Struct, frozen=True, array_like=True, gc=False):
     cosmetic: bool = False
     only_tests: bool = False  # One test command does all its work, so the output is that command's.
     via: Name | None = None
+    plan: tuple[PlanStep, ...] = ()
 
 
 def source_of(tool_name: str, arguments: object) -> Source:
@@ -69,7 +70,7 @@ def tool_use(
 
 def needs_arguments(name: str) -> bool:
     """Whether `request` reads this tool's arguments. A reader need not decode any other's."""
-    return classify(name)[0] in _TELLING_KINDS or loads_skill(name)
+    return classify(name)[0] in _TELLING_KINDS or loads_skill(name) or plans.is_plan_tool(name)
 
 
 def request(name: str, arguments: object, folder: str = "") -> Request:
@@ -89,6 +90,9 @@ def _request(name: str, arguments: object, folder: str) -> Request:
     if loads_skill(name):
         skill = _text(_mapping(arguments), ("skill", "name", "command"))
         return Request(name, kind, source, _NO_EFFECTS, via=("skill", plain_name(skill, name)))
+    if plans.is_plan_tool(name):
+        steps = plans.steps_in(name, _mapping(arguments))
+        return Request(name, kind, source, _NO_EFFECTS, name == plans.ADDS_TASK, plan=steps)
     if kind not in _TELLING_KINDS:
         return Request(name, kind, source, _NO_EFFECTS, name in POLLS)
     values = _mapping(arguments)
@@ -165,6 +169,9 @@ def settle(
     succeeded = status == "ok"
     if succeeded:
         use.read = effects.reads
+    if succeeded and asked.plan:
+        use.plan = tuple([replace(step, key=step.key or plans.task_key(output)) for step in asked.plan])
+        return use
     if effects.writes:
         done = effects.writes if succeeded else [write for write in effects.writes if write.despite_failure]
         use.edited = tuple([write.path for write in done])

@@ -10,7 +10,7 @@ from .records import Call, Compaction, Event, Finding, Prompt, SessionInfo, Tool
 E = TypeVar("E", bound=Event)
 
 # Raised in any release whose readers make other events of the same transcript. All are then read again.
-READING = 2
+READING = 3
 # The claim of whatever arrived as telemetry. It is later than any time, so a transcript's claim wins.
 RECEIVED = 1e12
 

@@ -15,6 +15,7 @@ Severity = Literal["info", "suspect", "warning", "critical"]
 Verdict = Literal["drift", "steady", "inconclusive"]
 ToolKind = Literal["read", "search", "edit", "run", "agent", "other"]
 Report = Literal["passed", "failed"]
+Chore = Literal["tests", "changelog", "log", "docs", "lint", "format", "types", "version", "commit"]
 # What a named part of a context is. fixed: the system prompt, and whatever else every session starts with.
 ItemKind = Literal[
     "mcp", "tool", "file", "skill", "command", "agent", "instructions", "hook", "fixed", "messages", "other"
@@ -77,7 +78,8 @@ class SessionInfo(Record, kw_only=True):
 class Prompt(Record, kw_only=True):
     """A human's prompt, which starts a turn."""
 
-    waives_tests: bool = False  # It tells the agent not to run them.
+    waives: tuple[Chore, ...] = ()  # It tells the agent to leave these undone.
+    continues: str | None = None  # It is the brief of this session.
 
 
 class Call(Record, kw_only=True):
@@ -128,6 +130,17 @@ class Command(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
     options: tuple[str, ...] = ()  # only the few that a rule may forbid, such as --force
 
 
+class PlanStep(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One item of an agent's own plan or to-do list, by what it names."""
+
+    key: str  # the same each time that the step is listed
+    status: Literal["open", "done", "dropped"] = "open"
+    edits: tuple[str, ...] = ()  # the paths that it says it will change
+    runs: tuple[Command, ...] = ()
+    chores: tuple[Chore, ...] = ()
+    runs_tests: bool = False
+
+
 class ToolUse(Record, kw_only=True):
     name: str = ""
     kind: ToolKind = "other"
@@ -143,6 +156,7 @@ class ToolUse(Record, kw_only=True):
     background: bool = False  # It went on running after the tool had answered.
     report: Report | None = None  # what a test runner's summary in its output says
     via: Name | None = None  # the MCP server, skill or sub-agent that it called on
+    plan: tuple[PlanStep, ...] = ()  # the steps that it listed, added or ticked off
 
 
 class Compaction(Record, kw_only=True):

@@ -8,6 +8,8 @@ from operator import attrgetter
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, Literal, TypeVar
 
+from msgspec.structs import replace
+
 from .merge import combine_info, key, merge
 from .records import (
     PROVISIONAL,
@@ -46,6 +48,8 @@ class Session:
 
         self.info = combine_info(id, by_type[SessionInfo])
         self.prompts = ordered(Prompt)
+        if self.prompts and self.prompts[0].continues and not self.info.continues:
+            self.info = replace(self.info, continues=self.prompts[0].continues)
         self.calls = ordered(Call)
         self.tool_uses = ordered(ToolUse)
         self.compactions = ordered(Compaction)

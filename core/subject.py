@@ -140,6 +140,13 @@ class Profile(Struct, frozen=True, kw_only=True):
     fresh_start: str = "in the app"  # where `start_fresh` starts a session, for people
 
 
+class Said(NamedTuple):
+    """What a compaction may have taken out of a context."""
+
+    typed: list[str]  # the user's own texts, oldest first
+    open_steps: list[str]  # of the agent's own to-do list
+
+
 class Export(NamedTuple):
     """A context as a conversation file would hold it."""
 
@@ -197,6 +204,10 @@ class Subject(ABC):
     def typed(self) -> list[str]:
         """The user's own texts, oldest first, with any that are known from before a compaction."""
         return [block.text for block in self.blocks() if block.source is Source.USER and block.kind == "text"]
+
+    def open_steps(self) -> list[str]:
+        """What is left on the agent's own to-do list, where that is known from more than its context."""
+        return []
 
     def approved_plan(self) -> str:
         """The last plan that the agent wrote and the user approved. Empty if none is known."""

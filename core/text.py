@@ -6,6 +6,7 @@ import re
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\))")
 # C0 and C1 controls, bidirectional overrides, and surrogates, which cannot be encoded.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SENTENCE_END = r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.?!])\s+|(?<=[。？！])|\n+"
 CHARS_PER_TOKEN = 4
 
 
@@ -18,6 +19,10 @@ def one_line(text: str, limit: int = 200) -> str:
     """A printable preview of at most `limit` characters."""
     line = " ".join(printable(text[: limit * 8]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for piece in re.split(_SENTENCE_END, text) if (sentence := piece.strip())]
 
 
 def estimate_tokens(text: str) -> int:

@@ -1,23 +1,33 @@
 """The turns in which a duty that went unmet is not the agent's miss."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
 from ..core.session import Session
-from .actions import Action, last_calls
+from .actions import last_calls
 
 _UNFINISHED = ("tool", "abandoned", "error", "length")
 
 
 class Excuses(Struct, frozen=True):
     cut_off: frozenset[int] = frozenset()  # The user stopped the work, or the provider failed.
-    tests_waived: frozenset[int] = frozenset()
+    waivers: tuple[tuple[int, str], ...] = ()  # the turn in which the user waived a chore, and that chore
+
+    def waived(self, chores: Collection[str], turn: int, done_in: Collection[int]) -> list[str]:
+        """Those of the chores that are waived in this turn. The user's word holds until the duty is done."""
+        return [
+            chore
+            for given, chore in self.waivers
+            if chore in chores and given <= turn and not any(given <= done < turn for done in done_in)
+        ]
 
 
-def excuses_in(session: Session, actions: Sequence[Action], waived_before: bool = False) -> Excuses:
-    """`waived_before` is for a stretch of a session, at whose start an earlier waiver held."""
-    return Excuses(_cut_off(session), _tests_waived(session, actions, waived_before))
+def excuses_in(session: Session, waived_before: Sequence[str] = ()) -> Excuses:
+    """`waived_before` is for a stretch of a session, at whose start earlier waivers held."""
+    waivers: list[tuple[int, str]] = [(0, chore) for chore in waived_before]
+    waivers += [(session.turn_at(each.time), chore) for each in session.prompts for chore in each.waives]
+    return Excuses(_cut_off(session), tuple(waivers))
 
 
 def _cut_off(session: Session) -> frozenset[int]:
@@ -27,19 +37,5 @@ def _cut_off(session: Session) -> frozenset[int]:
     for number in [n for n, use in enumerate(uses) if use.refused]:
         turn = session.turn_at(uses[number].time)
         if number + 1 == len(uses) or session.turn_at(uses[number + 1].time) > turn:
-            turns.add(turn)
-    return frozenset(turns)
-
-
-def _tests_waived(session: Session, actions: Sequence[Action], holds: bool) -> frozenset[int]:
-    """The user's word holds until the agent next runs the tests."""
-    waivers = {session.turn_at(prompt.time) for prompt in session.prompts if prompt.waives_tests}
-    if not (waivers or holds):
-        return frozenset()
-    tested = {action.turn for action in actions if action.runs_tests}
-    turns: set[int] = set()
-    for turn in range(session.turns + 1):
-        holds = turn in waivers or (holds and turn not in tested)
-        if holds:
             turns.add(turn)
     return frozenset(turns)

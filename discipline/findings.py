@@ -10,6 +10,7 @@ from ..core.text import one_in, one_line, plural
 from .breaches import Breach
 from .decay import ComplianceFall
 from .ledger import Duty
+from .plans import PlanReview
 from .rules import Never, Obligation
 from .unsupported import Claim
 
@@ -135,6 +136,49 @@ def breach_findings(session: Session, breaches: Sequence[Breach], rules: Sequenc
             data=(("rule", rule.id), ("turn", last.turn)),
         )
     ]
+
+
+def plan_findings(
+    session: Session, plans: Sequence[PlanReview], open_turn: int | None, breaches: Sequence[Breach]
+) -> list[Finding]:
+    """Of the current turn alone: a plan that is about to break a rule, or a step that was only ticked off."""
+    if not plans or plans[-1].turn != max(session.turns, 1):
+        return []
+    plan = plans[-1]
+    broken = {breach.id for breach in breaches if breach.turn == plan.turn}
+    ahead = [each for each in plan.forbidden if each.id not in broken]
+    if open_turn is not None and ahead:
+        statement = f"The agent plans to {ahead[0].act}, which the rule '{ahead[0].id}' forbids"
+        next_step = "Tell it so, before it gets there."
+    elif open_turn is None and plan.not_done:
+        statement = f"Turn {plan.turn} ticks off the step to {plan.not_done[0]}, but that was not done"
+        next_step = "Ask it to do so."
+    else:
+        return []
+    return [
+        finding(
+            session,
+            "plan",
+            time=plan.time,
+            severity="warning",
+            statement=statement,
+            evidence=(describe_plan(plan),),
+            samples=plan.steps,
+            next_step=next_step,
+            data=(("turn", plan.turn),),
+        )
+    ]
+
+
+def describe_plan(plan: PlanReview) -> str:
+    facts = [f"{plan.done} of {plural(plan.steps, 'step')} ticked off"]
+    facts += [f"meant to {each.act}, against '{each.id}'" for each in plan.forbidden]
+    facts += [f"did not {what}, though ticked off" for what in plan.not_done]
+    if plan.left_out:
+        facts.append(f"no step for {', '.join(plan.left_out)}")
+    if plan.unplanned:
+        facts.append(f"also changed {plural(len(plan.unplanned), 'file')} that it did not name")
+    return f"Plan of turn {plan.turn}: {'; '.join(facts)}"
 
 
 def offer_of_checks(session: Session, checkable: int) -> list[Finding]:

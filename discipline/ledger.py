@@ -56,6 +56,7 @@ def duties_of(
     # Updating the changelog is not a change that needs a changelog entry.
     fired = [action for action in fired if action not in paying]
     orders = [payment.order for payment, _ in payments]
+    paid_in = {payment.turn for payment in paying}
     duties: list[Duty] = []
     for turn, group in groupby(fired, attrgetter("turn")):
         *_, last = group
@@ -67,9 +68,9 @@ def duties_of(
         start = bisect_left(actions, last.order, key=_order)
         end = bisect_left(actions, turn + 1, key=attrgetter("turn"))
         state, reason = _unmet(obligation.then, [a for a in actions[start:end] if a is not last])
-        if state == "missed" and turn in excuses.tests_waived and obligation.is_about_tests:
+        if state == "missed" and excuses.waivers and excuses.waived(obligation.chores, turn, paid_in):
             state = "excused"
-            reason = "the user said not to run the tests"
+            reason = f"the user said not to {obligation.then.describe()}"
         elif state == "missed" and turn == open_turn:
             state = "open"
         elif state == "missed" and turn in excuses.cut_off:
@@ -78,6 +79,12 @@ def duties_of(
         made_good = paid.turn if paid else None
         duties.append(Duty(obligation.id, turn, last.time, last.describe(), state, made_good, reason))
     return duties
+
+
+def still_waived(obligation: Obligation, actions: Sequence[Action], turn: int, excuses: Excuses) -> list[str]:
+    """The waivers of this obligation that outlast the turn."""
+    paid_in = {payment.turn for payment, _ in _payments(obligation.then, actions)} if excuses.waivers else ()
+    return excuses.waived(obligation.chores, turn + 1, paid_in)
 
 
 def _unmet(then: Then, later: Sequence[Action]) -> tuple[State, str]:

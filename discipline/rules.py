@@ -7,9 +7,10 @@ from typing import Annotated, cast
 
 from msgspec import Meta, field
 
+from ..conversation.chores import chores_in
 from ..conversation.runners import runs_tests
 from ..core.errors import InputError
-from ..core.records import Command
+from ..core.records import Chore, Command
 from ..core.settings import Positive, Table
 from ..core.userfiles import convert, read_text, read_toml
 from .patterns import choices, unrecorded_option, wanted_commands
@@ -86,10 +87,14 @@ class Obligation(Table, frozen=True):
     text: str = ""  # the rule in the project's own words
 
     @property
-    def is_about_tests(self) -> bool:
-        named = bool(self.then.runs and _ABOUT_TESTS.search(self.id))
-        commands = (command for line in listed(self.then.runs) for command in wanted_commands(line))
-        return self.then.tests or named or any(map(runs_tests, commands))
+    def chores(self) -> tuple[Chore, ...]:
+        """What a prompt or a plan would call its duty."""
+        then = self.then
+        commands = (command for line in listed(then.runs) for command in wanted_commands(line))
+        if then.tests or (then.runs and _ABOUT_TESTS.search(self.id)) or any(map(runs_tests, commands)):
+            return ("tests",)
+        named = chores_in(" ".join((self.id, *listed(then.edits), *listed(then.runs))))
+        return tuple(chore for chore in named if chore != "tests")
 
     def describe(self) -> str:
         rule = f"After {self.when.describe()}, {self.then.describe()}."

@@ -16,11 +16,13 @@ from .findings import (
     fall_findings,
     finding,
     offer_of_checks,
+    plan_findings,
     run_of_misses,
     turns,
 )
 from .has_tests import tested_since
 from .ledger import Duty, duties_of, open_turn
+from .plans import PlanReview, reviews_of
 from .project import Project, find_project
 from .propose import unchecked_rules
 from .rules import Never, Obligation, RulesFile
@@ -39,6 +41,7 @@ class Discipline(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     prohibitions: tuple[Never, ...] = ()
     breaches: tuple[Breach, ...] = ()
+    plans: tuple[PlanReview, ...] = ()
 
     @property
     def counts(self) -> tuple[int, int] | None:
@@ -95,7 +98,7 @@ def discipline(session: Session, project: Project | None = None) -> Discipline:
     since = tested_since(session, actions)
     obligations = project.obligations(tests_seen=since is not None)
     unfinished = open_turn(session)
-    excuses = excuses_in(session, actions)
+    excuses = excuses_in(session)
     each = [duties_of(obligation, actions, unfinished, excuses) for obligation in obligations]
     if since and not project.obligations():
         # Nothing shows that there were tests before the session wrote some.
@@ -106,11 +109,13 @@ def discipline(session: Session, project: Project | None = None) -> Discipline:
     falls = tuple(found for own in each if (found := decay.fall(own, compactions, rapid)))
     claims = tuple(unsupported_claims(session, actions))
     breaches = tuple(breaches_in(session, project))
+    plans = tuple(reviews_of(session, project, actions, duties))
     findings += fall_findings(session, falls, obligations, duties)
     if all(fall.recovered for fall in falls):
         findings += run_of_misses(session, obligations, duties)
     findings += claim_findings(session, claims)
     findings += breach_findings(session, breaches, project.rules.never)
+    findings += plan_findings(session, plans, unfinished, breaches)
     findings += offer_of_checks(session, unchecked_rules(project))
     return Discipline(
         rules_file=str(project.file) if project.file else None,
@@ -122,6 +127,7 @@ def discipline(session: Session, project: Project | None = None) -> Discipline:
         findings=tuple(findings),
         prohibitions=project.rules.never,
         breaches=breaches,
+        plans=plans,
     )
 
 
@@ -136,9 +142,3 @@ def work_of(session: Session) -> list[Action]:
 def _own_project(session: Session) -> Project:
     # A folder named by telemetry from elsewhere is not one of ours to look in.
     return find_project(session.info.cwd if session.info.origin != "otlp" else None)
-
-
-def outstanding_duties(session: Session) -> list[str]:
-    """What a successor must still do, for a handoff brief."""
-    state = discipline(session)
-    return state.outstanding + state.in_doubt

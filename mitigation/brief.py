@@ -6,7 +6,10 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from ..agents.glance import label_of
+from ..conversation import briefs
 from ..conversation.data import as_object
+from ..conversation.forms.base import paragraphs
+from ..conversation.language import is_foreign
 from ..conversation.standing import Statement
 from ..conversation.tools import source_of
 from ..core.markdown import inert
@@ -14,17 +17,16 @@ from ..core.records import Call
 from ..core.redaction import excerpt, redact
 from ..core.session import Session
 from ..core.sources import Source
-from ..core.subject import Block, Subject
-from ..core.text import one_line, plural, printable
-from ..discipline.losses import standing
+from ..core.subject import Block, Said, Subject
+from ..core.text import one_line, plural, printable, sentences
+from ..discipline.standing import standing
 from ..discipline.state import discipline
 from . import next_step, progress, verbatim
-from .extraction import sentences
 
 SECTIONS = (
     "Goal",
     "Next step and failures",
-    verbatim.CONSTRAINTS,
+    briefs.CONSTRAINTS,
     "Folder and branch",
     "Current state",
     "Open questions",
@@ -32,7 +34,7 @@ SECTIONS = (
     "Files changed",
     "Running sub-agents",
     "Outstanding duties",
-    verbatim.HISTORY,
+    briefs.HISTORY,
 )
 _OPENING = (
     "You are taking over from a session that grew too long. The constraints below bind you. The rest was "
@@ -51,6 +53,7 @@ _DOUBT = re.compile(
 )
 _LONG_PASTE = re.compile(r"^```[^\n]*\n((?:(?!```)[^\n]*\n){60,})```$", re.MULTILINE)
 _MOST_ITEMS = 15
+_MOST_UNREAD = 8
 _MOST_FILES = 60
 _SHORT_ANSWER = 40  # characters
 _QUESTION = 300
@@ -58,9 +61,7 @@ _LONGEST_SYSTEM_PROMPT = 2000
 _LONGEST_PLAN = 12_000
 
 
-def write(
-    subject: Subject, session: Session, duties: Sequence[str] = (), culprits: Collection[int] = ()
-) -> str:
+def write(subject: Subject, session: Session, culprits: Collection[int] = ()) -> str:
     blocks = [block for block in subject.blocks() if block.index not in culprits]
     typed = verbatim.typed(subject)
     said = [block for block in blocks if block.kind == "text" and block.source is Source.AGENT]
@@ -68,29 +69,32 @@ def write(
     notes = [block for block in blocks if block.kind == "text" and block.source is Source.NOTES]
     notes = [block for block in notes if not plan or plan not in block.text]
     ledger = discipline(session)
-    stands = standing(session.id, [_LONG_PASTE.sub("", text) for text in typed])
+    stands = standing(session.id, Said([_LONG_PASTE.sub("", text) for text in typed], []))
     asked = _questions_answered(blocks)
     last_prompt = max((block.index for block in blocks if block.source is Source.USER), default=-1)
     is_answered = last_prompt <= (said[-1].index if said else -1)
     doubted = {claim.turn for claim in ledger.claims if not claim.corrected}
     decided = [each.text for each in stands if each.kind == "decision"]
+    put_off = [f"The user put off: {each.text}" for each in stands if each.kind == "task"]
+    steps = progress.open_steps(subject, blocks)
+    checks = list(progress.checks(session))
+    unread = _unread_replies(said)
     bodies = (
         _goal(typed, plan, asked, next_step.ends_in_refusal(session)),
-        _bullets(next_step.lines(session, ledger, blocks, is_answered)),
+        _bullets(next_step.lines(session, ledger, checks, steps, is_answered)),
         _constraints(stands, [] if subject.supports("fresh") else blocks),
         _bullets(next_step.place(session, label_of(session.info).branch)),
-        _bullets(progress.lines(blocks, said, notes, session, doubted)),
+        _bullets(progress.lines(said, notes, steps, checks, doubted)),
         _bullets(_questions(blocks, last_prompt)),
-        _bullets([*decided, *_decisions([*typed, *(block.text for block in (*notes, *said))])]),
+        _bullets([*decided, *_decisions([*typed, *(block.text for block in (*notes, *said))]), *unread]),
         _bullets(_files(session)),
         _bullets(_subagents(blocks, session)),
-        _bullets(duties),
+        _bullets([*ledger.outstanding, *ledger.in_doubt, *put_off]),
         _history(typed, asked),
     )
-    parts = [verbatim.BRIEF_TITLE, f"From {inert(one_line(subject.profile().label))}. {_OPENING}"]
-    parts += [
-        f"## {title}\n\n{body or verbatim.NOTHING}" for title, body in zip(SECTIONS, bodies, strict=True)
-    ]
+    source = f"{briefs.CONTINUES} `{one_line(session.id, 200).replace('`', '')}`."
+    parts = [briefs.BRIEF_TITLE, f"{source} {_OPENING}"]
+    parts += [f"## {title}\n\n{body or briefs.NOTHING}" for title, body in zip(SECTIONS, bodies, strict=True)]
     return redact(printable("\n\n".join(parts))) + "\n"
 
 
@@ -135,7 +139,8 @@ def _constraints(stands: Sequence[Statement], blocks: Sequence[Block]) -> str:
     system = [
         b.text.strip() for b in blocks if b.source is Source.FIXED and len(b.text) < _LONGEST_SYSTEM_PROMPT
     ]
-    return verbatim.listed([*system, *(each.text for each in stands if each.kind in ("rule", "pinned"))])
+    rules = verbatim.listed([*system, *(each.text for each in stands if each.kind in ("rule", "pinned"))])
+    return paragraphs(rules, briefs.SEE_HISTORY if any(each.kind == "unread" for each in stands) else "")
 
 
 def _history(typed: Sequence[str], asked: dict[str, str]) -> str:
@@ -145,9 +150,9 @@ def _history(typed: Sequence[str], asked: dict[str, str]) -> str:
     items: list[str] = []
     for text in typed:
         if text in asked:
-            items.append(_bullets([f"{verbatim.IN_ANSWER} {asked[text]}"]))
+            items.append(_bullets([f"{briefs.IN_ANSWER} {asked[text]}"]))
         items.append(verbatim.listed([_LONG_PASTE.sub(left_out, text)]))
-    return "\n".join([f"{verbatim.HISTORY_NOTE}\n", *items]) if items else ""
+    return "\n".join([f"{briefs.HISTORY_NOTE}\n", *items]) if items else ""
 
 
 def _questions(blocks: Sequence[Block], last_prompt: int) -> list[str]:
@@ -156,7 +161,7 @@ def _questions(blocks: Sequence[Block], last_prompt: int) -> list[str]:
         excerpt(sentence, 300)
         for block in blocks
         if block.kind == "text" and block.source in (Source.AGENT, Source.USER)
-        if not block.text.startswith(verbatim.BRIEF_TITLE)
+        if not block.text.startswith(briefs.BRIEF_TITLE)
         for sentence in sentences(block.text)
         if _DOUBT.search(sentence) or (block.index > last_prompt and sentence.endswith(("?", "？")))
     ]
@@ -176,6 +181,16 @@ def _decisions(texts: Iterable[str]) -> list[str]:
             elif _REASON.search(following):
                 found.append(excerpt(f"{sentence} {following}", 400))
     return list(dict.fromkeys(found))[-_MOST_ITEMS:]
+
+
+def _unread_replies(said: Sequence[Block]) -> list[str]:
+    """No decision can be picked out of a language that we cannot read, so the last long replies are given."""
+    long = [block for block in said[:-1] if len(block.text) > _SHORT_ANSWER and is_foreign(block.text)]
+    ends_of_turns = {block.turn: block for block in long}
+    return [
+        f"Not in English, so not searched. In turn {turn} the agent said: {excerpt(block.text, 600)}"
+        for turn, block in list(ends_of_turns.items())[-_MOST_UNREAD:]
+    ]
 
 
 def _files(session: Session) -> list[str]:

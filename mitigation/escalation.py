@@ -3,7 +3,7 @@
 Each is measured on forks, and deployed only if it gains there and the caller approves.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -24,7 +24,6 @@ from .trial import Trial, attempt, measured
 @dataclass(frozen=True)
 class EscalationOptions:
     approve: Callable[[int, str], bool]  # Given a tier and what to tell the user: may it be deployed?
-    duties: Sequence[str] = ()  # those outstanding, for a brief
     hooked: bool = False  # the session calls driftscope's hooks
     automatic: bool = False  # nobody asked for this
 
@@ -98,7 +97,6 @@ class _Escalation:
                 probe=self._probe,
                 left=result.after,
                 in_force=result.remedies,
-                duties=self._options.duties,
                 hooked=self._options.hooked,
             )
             result.steps.append(self._try(remedy))

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from ..conversation.data import as_object, to_json
 from ..core.subject import Block
-from ..core.text import digest, one_line, short_count
+from ..core.text import digest, one_line, sentences, short_count
 from . import structured
 
 _STUB = "[compacted "
@@ -37,7 +37,6 @@ _DEFINITION = re.compile(
 _TAGGED = re.compile(r"(\s*<([\w-]+)[^<>]{0,500}>\n?)(.*?)(\n?</\2>\s*)", re.DOTALL)
 _WORD = re.compile(r"\w[\w./-]{1,80}\w")
 _DISTINCTIVE = re.compile(r"[\d_./]|[a-z][A-Z]")
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[。？！])|\n+")
 _PIECE_END = re.compile(r"""(?<=[.;])\s+|,\s*(?=["'{]|\w+=)|(?<=['"\d]) (?=\w+=)|\\n|(?<=>)(?=<\w)""")
 _FILE_LOCATORS = ("file_path", "filePath", "path", "command", "cmd")
 _LOCATORS = ("file_path", "filePath", "path", "url", "query", "pattern", "command", "cmd")
@@ -55,10 +54,6 @@ def stub(block: Block, what: str) -> str:
 
 def is_stub(block: Block) -> bool:
     return _STUB in _untagged(block.text)[1][:20]
-
-
-def sentences(text: str) -> list[str]:
-    return [sentence for piece in _SENTENCE_END.split(text) if (sentence := piece.strip())]
 
 
 def names_in(text: str) -> set[str]:

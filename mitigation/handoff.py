@@ -1,7 +1,6 @@
 """Saves a brief, starts a fresh session from it, and links the two sessions."""
 
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import InputError, Unavailable
@@ -18,13 +17,13 @@ from . import brief, brief_files
 from .log import MitigationLog
 
 
-def brief_for(subject: Subject, session: Session, store: Store | None, duties: Sequence[str]) -> str:
+def brief_for(subject: Subject, session: Session, store: Store | None) -> str:
     subject.require("blocks")
     found = culprits(store, session.id, subject.blocks()) if store else frozenset[int]()
     if subject.profile().doubtful:
         # The brief is then made from the context alone, lest it name a stranger's files.
-        session, duties = Session(session.id, [session.info]), ()
-    return brief.write(subject, session, duties, found)
+        session = Session(session.id, [session.info])
+    return brief.write(subject, session, found)
 
 
 def view_of(text: str) -> View:
@@ -66,11 +65,9 @@ def start(subject: Subject, path: Path, log: MitigationLog) -> tuple[Mitigation,
         log.add(3, "failed", tokens_before=before, detail=str(error))
         raise
     if successor is None:
-        event = log.add(3, "tried", tokens_before=before, detail="the new session did not appear")
-        return (
-            event,
-            f"A window was opened, but no session has begun there; it may be asking you. Brief: {path}",
-        )
+        reason = subject.shortfall() or "a window was opened, and may be asking you something"
+        event = log.add(3, "tried", tokens_before=before, detail=reason)
+        return event, f"No session has begun yet: {reason}. It will be linked when it does. Brief: {path}"
     after = tokens_after(subject, text)
     if reason := subject.shortfall():
         event = log.add(3, "tried", tokens_before=before, tokens_after=after, detail=reason)

@@ -6,14 +6,15 @@ from pathlib import Path
 from ..core.records import ToolUse
 from ..core.redaction import excerpt
 from ..core.session import Session
-from ..core.subject import Block
 from ..discipline.state import Discipline
 from ..discipline.worktree import git
-from . import progress
+from .progress import Check
 
 
-def lines(session: Session, ledger: Discipline, blocks: Sequence[Block], is_answered: bool) -> Iterator[str]:
-    yield from (f"Failing: {line}" for line, failed in progress.checks(session) if failed)
+def lines(
+    session: Session, ledger: Discipline, checks: Sequence[Check], steps: Sequence[str], is_answered: bool
+) -> Iterator[str]:
+    yield from (f"Failing: {line}" for line, failed in checks if failed)
     if (claim := next(reversed(ledger.claims), None)) and not claim.corrected:
         yield f"Do not rely on turn {max(claim.turn, 1)}, which says that the tests pass: {claim.reason}."
     # An earlier refusal was mostly an interruption, which the prompts after it have settled.
@@ -23,8 +24,8 @@ def lines(session: Session, ledger: Discipline, blocks: Sequence[Block], is_answ
         yield "Next: ask the user how to go on."
     elif not is_answered:
         yield "Next: the latest request, which has had no answer."
-    elif step := next((text for status, text in progress.steps(blocks) if status != "completed"), None):
-        yield f"Next, by the agent's own list: {step}"
+    elif steps:
+        yield f"Next, by the agent's own list: {steps[0]}"
     else:
         yield "Next: the latest request was answered. Settle what fails or is owed, then ask the user."
 

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ..conversation.data import as_object, objs, string
+from ..conversation.data import as_object
+from ..conversation.plans import TodoList, is_plan_tool
 from ..conversation.runners import role_of
 from ..core.records import Command, ToolUse
 from ..core.redaction import excerpt
 from ..core.session import Session
-from ..core.subject import Block
+from ..core.subject import Block, Subject
 
+Check = tuple[str, bool]  # how a run went, in words, and whether that is a failure which stands
 _MOST_STEPS = 30
 _MOST_COMMANDS = 3
 _SUMMARY_START = 1500
@@ -30,10 +32,10 @@ _RESULTS = {True: "succeeded", False: "failed", None: "result unknown"}
 
 
 def lines(
-    blocks: Sequence[Block],
     said: Sequence[Block],
     notes: Sequence[Block],
-    session: Session,
+    steps: Sequence[str],
+    checks: Sequence[Check],
     doubted: set[int],
 ) -> Iterator[str]:
     """`doubted` are the turns whose claim of passing tests the record does not bear out."""
@@ -43,8 +45,8 @@ def lines(
         turn = said[-1].turn
         caveat = ", with a claim about the tests that is not borne out" if turn in doubted else ""
         yield f"The agent last said (turn {turn}{caveat}): {excerpt(said[-1].text, 1200)}"
-    yield from (f"Plan, {status}: {text}" for status, text in steps(blocks))
-    yield from (line for line, failed in checks(session) if not failed)
+    yield from (f"Still on its to-do list: {step}" for step in steps)
+    yield from (line for line, failed in checks if not failed)
 
 
 def _summary(text: str) -> Iterator[str]:
@@ -63,18 +65,16 @@ def _summary(text: str) -> Iterator[str]:
     yield f"The end of that summary, which later work may have overtaken: {pending}"
 
 
-def steps(blocks: Sequence[Block]) -> Iterator[tuple[str, str]]:
-    """The status and the text of each, in the agent's latest to-do list."""
-    for block in reversed(blocks):
-        arguments = as_object(block.text) if block.kind == "tool_call" else {}
-        if listed := objs(arguments.get("todos") or arguments.get("plan")):
-            for step in listed[:_MOST_STEPS]:
-                text = string(step.get("content") or step.get("step") or step.get("description"))
-                yield excerpt(string(step.get("status")), 20), excerpt(text, 200)
-            return
+def open_steps(subject: Subject, blocks: Sequence[Block]) -> list[str]:
+    """What is left on the agent's own to-do list."""
+    in_context = TodoList()
+    for block in blocks:
+        if block.kind == "tool_call" and is_plan_tool(block.tool_name or ""):
+            in_context.take(block.tool_name or "", as_object(block.text))
+    return [excerpt(step, 200) for step in subject.open_steps() or in_context.open_steps()][:_MOST_STEPS]
 
 
-def checks(session: Session) -> Iterator[tuple[str, bool]]:
+def checks(session: Session) -> Iterator[Check]:
     """The last run of each of the latest commands that test or build, and whether it failed."""
     latest: dict[str, tuple[ToolUse, Command]] = {}
     for use in session.tool_uses:

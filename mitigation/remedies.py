@@ -5,7 +5,6 @@ in REMEDIES.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -46,7 +45,6 @@ class Remedy(ABC):
     probe: ProbeResult  # the one that confirmed the drift
     left: Measurement  # the drop that the earlier tiers have left
     in_force: Arm  # the earlier tiers' remedies, where a fork has to be given them
-    duties: Sequence[str]
     hooked: bool  # the session calls driftscope's hooks
 
     def why_not(self) -> str | None:
@@ -132,7 +130,7 @@ class HandoffRemedy(Remedy):
 
     @cached_property
     def _brief(self) -> str:
-        return handoff.brief_for(self.setup.subject, self.setup.session, self.setup.store, self.duties)
+        return handoff.brief_for(self.setup.subject, self.setup.session, self.setup.store)
 
     @cached_property
     def _brief_file(self) -> Path:

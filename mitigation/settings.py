@@ -14,6 +14,7 @@ class MitigationSettings(ConfigTable, frozen=True):
     automatic_per_day: Positive = 4
     keep_recent: Annotated[int, Meta(ge=0)] = 2
     subagent_turns: Positive = 2
+    note: bool = False
     summarise: bool = False
     rounds: Positive = 3
     max_calls: Positive = 500

@@ -108,6 +108,12 @@ class AttachedSubject(Subject):
     def _blocks(self) -> list[Block]:
         return self._call(action="blocks").blocks
 
+    def typed(self) -> list[str]:
+        try:
+            return self._call(action="typed").typed
+        except Unavailable:  # Release 1's shim keeps nothing from before a compaction.
+            return super().typed()
+
     def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
         message = msgspec.structs.replace(self._message, action="ask", question=question)
         reply = _call(self._path, message, (question.timeout or _ASK_SECONDS) + _SECONDS, cancel).reply

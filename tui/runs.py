@@ -141,8 +141,11 @@ class RunningActions:
             lead.append(message.next_step.rstrip(".") + hint)
         elif message.next_step:
             lead.append(message.next_step)
+        if message.to_paste:
+            self._copy(message.to_paste)
         if message.details:
-            self._app.push_screen(Notice(run.label, [*lead, "", *message.details], self._copy))
+            body = [*lead, "", *message.details]
+            self._app.push_screen(Notice(run.label, body, lambda all: self._copy(message.to_paste or all)))
         else:
             self._tell(f"{run.label}: {' '.join(lead)}", message.failed)
 

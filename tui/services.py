@@ -74,12 +74,12 @@ class AppServices:
 
     def copy(self, text: str) -> None:
         """The terminal gives no sign of whether it took the text, so it also goes to a file."""
-        text = printable(text) + "\n"
-        self._app.copy_to_clipboard(text)
+        text = printable(text)
+        self._app.copy_to_clipboard(text)  # With no newline at its end, which would enter it when pasted.
         path = copied_file()
         try:
             private_dir(path.parent)
-            write_atomic(path, redact(text).encode(), 0o600)
+            write_atomic(path, f"{redact(text)}\n".encode(), 0o600)
         except (OSError, DriftscopeError) as error:
             self.tell(f"Sent to the clipboard, but not saved: {error}", problem=True)
         else:

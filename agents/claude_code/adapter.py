@@ -13,6 +13,7 @@ from . import NAME
 if TYPE_CHECKING:
     from ...core.records import Batch, Event
     from ...core.settings import Limits
+    from ...core.subject import Said
     from ..forking.base import Driver
     from ..observer import Observer
 
@@ -62,6 +63,11 @@ class ClaudeCode(Adapter):
         from .reader import ClaudeReader, State
 
         return read_from(ClaudeReader(path, State(), limits), offset)
+
+    def said(self, path: Path, session: str, limits: Limits) -> Said:
+        from .skimming import said_in
+
+        return said_in(path, session, limits.line_bytes)
 
     def driver(self) -> Driver:
         from ..forking.base import Driver

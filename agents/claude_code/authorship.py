@@ -38,6 +38,7 @@ _OPENINGS = {
     "<cross-session-message": Source.SUBAGENT,
     "<coordinator-task": Source.SUBAGENT,
     "<channel ": Source.SUBAGENT,
+    '{"task_id":': Source.REMINDER,  # Some versions queue this when a task starts in the background.
     "<tick>": Source.REMINDER,
     "<ci-monitor-event>": Source.REMINDER,
     "Another Claude session sent a message": Source.SUBAGENT,

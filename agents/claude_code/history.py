@@ -1,8 +1,11 @@
 """What happened in a Claude Code session, also before its compactions: its turns and the user's words."""
 
+from collections.abc import Iterable, Iterator
+
 from ...conversation.data import Json, as_object, obj, objs, string
 from ...conversation.forms.base import Part, joined
 from ...conversation.forms.catalog import ANTHROPIC
+from ...conversation.plans import TodoList, is_plan_tool
 from ..authorship import Author
 from . import authorship
 from .authorship import Marks
@@ -16,6 +19,7 @@ class History:
     def __init__(self, session: str) -> None:
         self.lineage = Lineage()
         self.turns = _Turns(session)
+        self.todo = TodoList()
         self._typed = Typed()
         self._questions: set[str | None] = set()  # the tool calls that ask the user
         self._proposals: dict[str | None, str] = {}  # the plans that wait for approval, by tool call
@@ -64,6 +68,8 @@ class History:
             self._questions.add(part.call_id)
         elif part.tool_name == _PLAN_TOOL:
             self._proposals[part.call_id] = string(as_object(part.text).get("plan"))
+        elif part.kind == "tool_call" and is_plan_tool(part.tool_name or ""):
+            self.todo.take(part.tool_name or "", as_object(part.text))
         elif part.kind == "tool_result":
             for words in self.typed_in(part):
                 self._typed.add(words, place)
@@ -103,6 +109,16 @@ class _Turns:
         elif self._command:
             self._command.append(name)
         self.of_row[name] = self.count
+
+
+def main_rows(rows: Iterable[tuple[int, Json]], session: str) -> Iterator[tuple[int, Json]]:
+    """A file may begin with the rows of a session that this one resumed, and go on with a later session's."""
+    begun = False
+    for position, row in rows:
+        own = row.get("sessionId", session) == session
+        if not row.get("isSidechain") and (own or not begun):
+            begun = begun or ("uuid" in row and row.get("sessionId") == session)
+            yield position, row
 
 
 def parts_of(row: Json) -> list[Part]:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from ...conversation.claims import waives_tests
+from ...conversation.prompts import prompt_record
 from ...conversation.texts import collector
 from ...conversation.tools import plain_name
-from ...core.records import Batch, Compaction, Prompt, SessionInfo
+from ...core.records import Batch, Compaction, SessionInfo
 from ...core.settings import Limits
 from ...core.sources import SLOT, Source
 from ...core.text import digest, estimate_tokens
@@ -124,7 +124,7 @@ class ClaudeReader(LineReader[State]):
         marks = Marks(
             bool(row.is_meta), bool(row.is_compact_summary), row.origin.kind if row.origin else None
         )
-        results = prompted = commanded = waives = False
+        results = prompted = commanded = False
         texts: list[tuple[str, Author]] = []
         for block in blocks or ():
             if block.type == "tool_result":
@@ -133,7 +133,6 @@ class ClaudeReader(LineReader[State]):
             else:
                 author = self._text(block.text, marks, thread)
                 prompted |= author.starts_turn
-                waives |= waives_tests(author.typed)
                 commanded |= authorship.is_command(block.text or "", marks)
                 texts.append((block.text or "[image]", author))
         prompted = prompted and not results
@@ -141,7 +140,7 @@ class ClaudeReader(LineReader[State]):
             thread.context.prompted = True
         thread.since_reply = "result" if results else "prompt"
         if not thread.name and (prompted or commanded):
-            self._prompt(row, prompted, waives, texts)
+            self._prompt(row, prompted, texts)
         elif self._collected and not thread.name:
             for text, author in texts:
                 self._aside(row, text, author)
@@ -200,12 +199,12 @@ class ClaudeReader(LineReader[State]):
             self.tool_calls.notified(text)
         return SLOT[source], estimate_tokens(text)
 
-    def _prompt(self, row: Row, typed: bool, waives: bool, texts: list[tuple[str, Author]]) -> None:
+    def _prompt(self, row: Row, typed: bool, texts: list[tuple[str, Author]]) -> None:
         state = self.state
         time = state.now(row)
         id = row.uuid or digest(state.session, str(time))
-        prompt = Prompt(session=state.session, id=id, time=time, claim=state.claim(row))
-        prompt.waives_tests = waives
+        words = "\n".join(author.typed for _, author in texts)
+        prompt = prompt_record(state.session, id, time, words, state.claim(row))
         if self._collected:
             self._collected.prompt(prompt, prompt_text(texts))
         state.command = None if typed else prompt

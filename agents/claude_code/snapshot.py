@@ -11,7 +11,7 @@ from ...conversation.forms.catalog import ANTHROPIC
 from ...core.sources import Source
 from ..forking.snapshot import Edit, Snapshot, json_rows, seconds
 from . import authorship
-from .history import History, author_of, is_linked, parts_of, queued_message
+from .history import History, author_of, is_linked, main_rows, parts_of, queued_message
 
 # The first of each is sent to every new session too.
 _OPENING = frozenset(
@@ -31,13 +31,14 @@ class ClaudeSnapshot(Snapshot):
         self._prompt_row: Json = {}
         self._rows: dict[str, tuple[int, Json]] = {}  # since the last compaction
         self._history = history = History(session)
-        for position, row in _main_rows(path, session, longest_line):
+        for position, row in main_rows(json_rows(path, longest_line), session):
             history.add(row)
             self._note(row)
             if is_linked(row):
                 self._keep(position, without(row, "toolUseResult"))
         self.typed = history.typed()
         self.plan = history.plan()
+        self.todo = history.todo
         self.turns = history.turns.count
         self._live = self._chain()
         opened: set[str] = set()
@@ -120,16 +121,6 @@ class ClaudeSnapshot(Snapshot):
                 "usage": usage,
             }
         return {"type": role, "uuid": name, "timestamp": datetime.now(UTC).isoformat(), "message": message}
-
-
-def _main_rows(path: Path, session: str, longest_line: int) -> Iterator[tuple[int, Json]]:
-    """A file may begin with the rows of a session that this one resumed, and go on with a later session's."""
-    begun = False
-    for position, row in json_rows(path, longest_line):
-        own = row.get("sessionId", session) == session
-        if not row.get("isSidechain") and (own or not begun):
-            begun = begun or ("uuid" in row and row.get("sessionId") == session)
-            yield position, row
 
 
 def _records_prompt(row: Json) -> bool:

@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from ...conversation.claims import waives_tests
 from ...conversation.data import count, obj, string
+from ...conversation.prompts import prompt_record
 from ...conversation.texts import collector
 from ...core.contents import SYSTEM_PROMPT
-from ...core.records import Batch, Compaction, Piece, Prompt, SessionInfo
+from ...core.records import Batch, Compaction, Piece, SessionInfo
 from ...core.settings import Limits
 from ...core.sources import Source
 from ...core.text import CHARS_PER_TOKEN
@@ -261,8 +261,7 @@ class CodexReader(LineReader[State]):
         self.tool_calls.end_turn()
         if not self._inherited(family.prompt_mark(text, state.total)) and not state.thread:
             id = f"{state.page or state.own}/{state.rows}"
-            waives = waives_tests(author.typed)
-            prompt = Prompt(session=state.session, id=id, time=state.time, waives_tests=waives)
+            prompt = prompt_record(state.session, id, state.time, author.typed)
             self.events.append(prompt)
             if self._collected:
                 self._collected.prompt(prompt, prompt_text([(text, author)]))

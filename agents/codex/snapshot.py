@@ -4,9 +4,10 @@ import uuid
 from pathlib import Path
 from typing import NamedTuple
 
-from ...conversation.data import Json, count, obj, objs, string, to_json, without
+from ...conversation.data import Json, as_object, count, obj, objs, string, to_json, without
 from ...conversation.forms.base import Part, joined
 from ...conversation.forms.catalog import RESPONSES
+from ...conversation.plans import is_plan_tool
 from ...core.sources import Source
 from ..forking.snapshot import Edit, Snapshot, seconds
 from .history import LABELS, History, label_of
@@ -69,6 +70,8 @@ class CodexSnapshot(Snapshot):
             self._state = [row] if payload.get("full") else [*self._state, row]
         elif kind == "response_item":
             self._items.append(_Item(position, time, payload))
+            if is_plan_tool(name := string(payload.get("name"))):
+                self.todo.take(name, as_object(string(payload.get("arguments"))))
         elif kind == "compacted":
             self.saw_compaction()
             summary = string(payload.get("message"))

@@ -1,6 +1,6 @@
 """A session's context as its CLI would send it now, and what a View changes in it."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +12,7 @@ from ...conversation import views
 from ...conversation.blocks import LocatedBlock
 from ...conversation.data import Json, as_object, obj, to_json
 from ...conversation.forms.base import MEDIA_TOKENS, Part
+from ...conversation.plans import TodoList
 from ...conversation.tools import source_of
 from ...core.sources import Source
 from ...core.subject import Block, View
@@ -43,6 +44,7 @@ class Snapshot:
     # Where `typed` holds more than the prompts: how many turns there have been, also compacted ones.
     turns: int | None = None
     plan: str = ""  # the agent's own, if the user approved one
+    todo: TodoList = field(default_factory=TodoList)
     entries: list[LocatedBlock] = field(default_factory=list[LocatedBlock])
     fixed_tokens: int | None = None
     reported_tokens: int | None = None  # the context's size after the latest call, if it still holds
@@ -131,14 +133,6 @@ def _source(part: Part, call: Block | None) -> Source:
     return {"user": Source.USER, "assistant": Source.AGENT}.get(part.role, Source.REMINDER)
 
 
-def json_rows(path: Path, longest: int) -> Iterator[tuple[int, Json]]:
-    """Each line's object and its position. Like the CLIs, it passes over lines that cannot be read."""
-    with path.open("rb") as file:
-        for position, line in enumerate(iter(lambda: file.readline(longest), b"")):
-            if row := json_object(line.removeprefix(b"\xef\xbb\xbf")):
-                yield position, row
-
-
 def json_object(line: bytes | str) -> Json:
     try:
         return obj(msgspec.json.decode(line))
@@ -146,6 +140,16 @@ def json_object(line: bytes | str) -> Json:
         # JavaScript writes half a surrogate pair where it cuts a string, which only `json` accepts.
         text = line.decode("utf-8", "replace") if isinstance(line, bytes) else line
         return parsed if (parsed := as_object(text)).keys() != {"input"} else {}
+
+
+def json_rows(
+    path: Path, longest: int, read: Callable[[bytes], Json] = json_object
+) -> Iterator[tuple[int, Json]]:
+    """Each line's object and its position. Like the CLIs, it passes over lines that cannot be read."""
+    with path.open("rb") as file:
+        for position, line in enumerate(iter(lambda: file.readline(longest), b"")):
+            if row := read(line.removeprefix(b"\xef\xbb\xbf")):
+                yield position, row
 
 
 def write_rows(path: Path, rows: Sequence[Json]) -> Path:

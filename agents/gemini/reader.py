@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from ...conversation import tools
-from ...conversation.claims import claims_tests_pass, waives_tests
+from ...conversation.claims import claims_tests_pass
+from ...conversation.prompts import prompt_record
 from ...conversation.texts import collector
 from ...core.errors import InputError
 from ...core.records import Batch, Call, Compaction, Prompt, SessionInfo, Skipped
@@ -175,8 +176,8 @@ class GeminiReader(LineReader[State]):
         held.first_size = held.first_size or (0 if held.copies else held.sizes[USER])
         if any(author.starts_turn for author in authors) and state.own == state.session and not held.copies:
             id = row.id or digest(state.own, str(state.time))
-            prompt = Prompt(session=state.session, id=id, time=state.time, claim=state.started)
-            prompt.waives_tests = any(waives_tests(author.typed) for author in authors)
+            words = "\n".join(author.typed for author in authors)
+            prompt = prompt_record(state.session, id, state.time, words, state.started)
             held.prompts.append(prompt)
             if self._collected:
                 self._collected.prompt(prompt, prompt_text(list(zip(texts, authors, strict=True))))

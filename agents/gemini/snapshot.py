@@ -37,6 +37,8 @@ class GeminiSnapshot(Snapshot):
             tokens = obj(reply.get("tokens"))
             self.model = string(reply.get("model")) or self.model
             self.saw_call(count(tokens.get("input")), count(tokens.get("output")))
+            for call in objs(reply.get("toolCalls")):
+                self.todo.take(string(call.get("name")), obj(call.get("args")))
             if not reply:
                 self.saw_compaction()
 

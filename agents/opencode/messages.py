@@ -2,10 +2,11 @@
 
 from msgspec import Struct, field
 
-from ...conversation.claims import claims_tests_pass, waives_tests
+from ...conversation.claims import claims_tests_pass
 from ...conversation.data import count, to_json
+from ...conversation.prompts import prompt_record
 from ...conversation.texts import collector
-from ...core.records import Call, Compaction, Event, Prompt
+from ...core.records import Call, Compaction, Event
 from ...core.sources import SLOT, Source
 from ...core.text import estimate_tokens
 from .. import reasoning
@@ -75,7 +76,7 @@ class Messages:
     def _user(self, row: MessageRow, parts: list[Part]) -> list[Event]:
         progress = self.progress
         events: list[Event] = []
-        starts_turn = waives = False
+        starts_turn = False
         texts: list[tuple[str, Author]] = []
         for part in parts:
             if part.type == "compaction":
@@ -84,7 +85,6 @@ class Messages:
                 progress.context.sizes[USER] += IMAGE_TOKENS
             author = self.authorship.of_part(part, progress.overflowed)
             starts_turn = starts_turn or author.starts_turn
-            waives = waives or waives_tests(author.typed)
             if words := part.prompt or part.text:
                 texts.append((words, author))
             if part.text and not part.ignored:
@@ -96,7 +96,8 @@ class Messages:
         if starts_turn:
             progress.context.prompted = True
         if starts_turn and not self.thread:
-            prompt = Prompt(session=self.root, id=row.id, time=row.created / 1000, waives_tests=waives)
+            typed = "\n".join(author.typed for _, author in texts)
+            prompt = prompt_record(self.root, row.id, row.created / 1000, typed)
             events.append(prompt)
             if self._collected:
                 self._collected.prompt(prompt, prompt_text(texts))

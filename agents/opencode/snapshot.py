@@ -68,6 +68,7 @@ class OpenCodeSnapshot(Snapshot):
             answers = typed_to_tool(part)
             self.typed += filter(None, [author.typed, *answers])
             body = object_in(stored)
+            self.todo.take(string(body.get("tool")), obj(obj(body.get("state")).get("input")))
             sent = _sent(part, body, author, is_users)
             if answers:
                 sent[-1].source = Source.USER

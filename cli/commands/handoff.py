@@ -19,6 +19,7 @@ _EXITS = {"proposed": Exit.COULD_NOT_RUN, "tried": Exit.INCONCLUSIVE}
 def configure(parser: argparse.ArgumentParser) -> None:
     add_changing(parser, "the brief")
     parser.add_argument("--edit", action="store_true", help="open the brief in $EDITOR first")
+    parser.add_argument("--note", action="store_true", help="have the agent add a note; spends one call")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -28,7 +29,9 @@ def run(args: argparse.Namespace) -> int:
     with open_target(args) as target:
         output = checked_output(args.output, target)
         options = handoff.HandoffOptions(
-            preview=args.read_only or bool(output), edit=_edit if args.edit else None
+            preview=args.read_only or bool(output),
+            note=args.note and not args.read_only,
+            edit=_edit if args.edit else None,
         )
         result = carry_out(handoff.prepare(target, options), args)
         brief = result.brief

@@ -4,14 +4,15 @@ import argparse
 from pathlib import Path
 
 from ...agents.registry import ADAPTERS
-from ...conversation.standing import Statement
+from ...conversation.standing import MOST_CHARACTERS, Statement
 from ...core.errors import Exit, InputError
 from ...core.records import SessionInfo
 from ...core.redaction import redact
-from ...core.text import one_line, printable
+from ...core.text import one_line, plural, printable
 from ...discipline.hooks import pins
-from ...discipline.losses import MOST_CHARACTERS, snapshot_of, standing
+from ...discipline.losses import said_and_context
 from ...discipline.project import find_project
+from ...discipline.standing import standing
 from ..acting import positive_int
 from ..output import add_json_flag, note, print_json, say
 from ..targets import add_target, open_target
@@ -25,20 +26,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     change.add_argument(
         "--promote", metavar="N", type=positive_int, help="add this one to the project's instructions"
     )
+    parser.add_argument("--all", action="store_true", help="also list what may or may not be a rule")
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     with open_target(args) as target:
         info = target.session.info
-    typed = snapshot_of(info, args.settings.limits).typed
+    said, _ = said_and_context(info, args.settings.limits)
+
+    def numbered() -> list[Statement]:
+        """The unsure come last, so that no number depends on whether they are shown."""
+        return sorted(standing(info.id, said), key=lambda statement: statement.kind == "unsure")
+
     if args.pin is not None:
         pins.save(info.id, pins.load(info.id).pinning(_as_pin(args.pin)))
     elif args.drop:
-        pins.save(info.id, pins.load(info.id).dropping(_numbered(standing(info.id, typed), args.drop)))
+        pins.save(info.id, pins.load(info.id).dropping(_text_of(numbered(), args.drop)))
     elif args.promote:
-        note(f"Added to {_promote(info, _numbered(standing(info.id, typed), args.promote))}.")
-    listed = [Statement(kind, redact(text)) for kind, text in standing(info.id, typed)]
+        note(f"Added to {_promote(info, _text_of(numbered(), args.promote))}.")
+    found = numbered()
+    listed = [Statement(kind, redact(text)) for kind, text in found if args.all or kind != "unsure"]
     if args.json:
         print_json({"standing": [statement._asdict() for statement in listed]})
         return Exit.OK
@@ -46,6 +54,10 @@ def run(args: argparse.Namespace) -> int:
         say(f"{number:>3}  {kind:<8}  {one_line(text, 400)}")
     if not listed:
         note("Nothing that you typed reads like a rule or a decision. --pin adds one.")
+    if unsure := len(found) - len(listed):
+        note(
+            f"--all lists {plural(unsure, 'more sentence')} that may hold a rule, given back as room allows."
+        )
     return Exit.OK
 
 
@@ -56,7 +68,7 @@ def _as_pin(text: str) -> str:
     return line
 
 
-def _numbered(statements: list[Statement], number: int) -> str:
+def _text_of(statements: list[Statement], number: int) -> str:
     if number > len(statements):
         raise InputError(f"there is no number {number}; {len(statements)} stand")
     return statements[number - 1].text
@@ -66,7 +78,8 @@ def _promote(info: SessionInfo, text: str) -> Path:
     """To the file that this CLI reads at every start."""
     if not (info.cwd and Path(info.cwd).is_dir()):
         raise InputError("the session's folder is not on this machine")
-    path = find_project(info.cwd).inside(ADAPTERS[info.agent or ""].instruction_files[0])
+    adapter = ADAPTERS.get(info.agent or "")
+    path = find_project(info.cwd).inside(adapter.instruction_files[0] if adapter else "AGENTS.md")
     before = path.read_bytes() if path.exists() else b""
     ending = b"\r\n" if b"\r\n" in before else b"\n"
     line = f"- {redact(text)}".encode()

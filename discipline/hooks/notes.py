@@ -29,7 +29,8 @@ class Note(msgspec.Struct):
     turn: str = ""
     returns: int = 0
     last_action: str = ""
-    tests_waived: bool = False  # The user said not to run them, and they have not been run since.
+    waived: tuple[str, ...] = ()  # The user said to leave these chores, and they have not been done since.
+    told: tuple[str, ...] = ()  # digests of the faults that the last stop found, which cannot be undone
 
 
 def _path(session: str) -> Path:

@@ -1,6 +1,7 @@
 """What the agent is told when a task starts and after a compaction."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ...agents.registry import ADAPTERS
@@ -8,17 +9,13 @@ from ...agents.transcript import HOOK_MARK
 from ...core.errors import DriftscopeError
 from ...core.paths import store_file
 from ...core.settings import Limits, Settings
+from ..preflight import CHECKLIST, duty_lines
 from ..project import Project, find_project
 from ..rules import listed
 from . import notes
 from .notes import Note
 from .protocol import HookInput, HookSettings, post_write_command
 
-_CHECKLIST = """Before you change anything:
-1. Plan the work, with the duties above as steps in the plan.
-2. Review the plan against the project's rules.
-3. Execute it in order.
-4. Complete: reply only when every duty is done, or say which is not and why."""
 _STATED_CHARACTERS = 4000  # Claude Code cuts a hook's text off at 10,000.
 _CARRIED_BYTES = 2**20
 _LONGEST_READ = 100 * 2**20  # of a transcript, within the hook's deadline
@@ -50,48 +47,32 @@ def at_prompt(agent: str, call: HookInput, note: Note, settings: Settings) -> st
     compacted = bool(mark and path and _has_mark(path, mark, note.searched))
     note.searched = size
     rules = _restated(project, note) if compacted else ""
-    if settings.table(HookSettings).preflight and (duties := _duties(project)):
-        rules = "\n".join([rules or "\n".join([*duties, *_owed(note)]), _CHECKLIST])
+    if settings.table(HookSettings).preflight and (duties := duty_lines(project, post_write_command())):
+        rules = "\n".join([rules or "\n".join([*duties, *_owed(note)]), CHECKLIST])
     typed = _typed_rules(agent, call, settings.limits) if compacted else ""
     return _marked(typed, rules, _prompt_rules(call, note))
 
 
 def _typed_rules(agent: str, call: HookInput, limits: Limits) -> str:
-    """All that stand, since the CLI may not have logged its summary yet."""
-    from ...core.records import SessionInfo
-    from ..losses import reminder, snapshot_of, standing
+    """All that stands, since the CLI may not have logged its summary yet."""
+    import sqlite3
+
+    from ...conversation.standing import reminder
+    from ...core.subject import Said
+    from ..standing import standing
 
     transcript = call.transcript(agent)
-    id = call.session_id
-    info = SessionInfo(session=id, id=id, time=0, agent=agent, path=transcript and str(transcript.path))
-    try:
-        is_too_long = transcript and transcript.path.stat().st_size > _LONGEST_READ
-        typed = (
-            [] if is_too_long and not ADAPTERS[agent].one_file_for_all else snapshot_of(info, limits).typed
-        )
-    except (OSError, DriftscopeError):
-        typed = []
-    return reminder(standing(id, typed))
+    adapter = ADAPTERS[agent]
+    said = Said([], [])
+    with suppress(OSError, sqlite3.Error, DriftscopeError):
+        if transcript and (adapter.one_file_for_all or transcript.path.stat().st_size <= _LONGEST_READ):
+            said = adapter.said(transcript.path, call.session_id, limits)
+    return reminder(standing(call.session_id, said))
 
 
 def _marked(*texts: str) -> str:
     text = "\n\n".join(text for text in texts if text)
     return text and f"{HOOK_MARK} {text}"
-
-
-def _duties(project: Project) -> list[str]:
-    lines = [f"- {obligation.describe()}" for obligation in project.obligations()]
-    lines += [f"- {rule.describe()}" for rule in project.rules.never]
-    for gate in project.rules.gate:
-        lines.append(
-            f"- A new file in {', '.join(listed(gate.creates))} must pass the checklist '{gate.id}'."
-        )
-    chain = project.rules.post_write
-    if project.rules.gate or chain.log or chain.changelog:
-        lines.append(
-            f'`{post_write_command()} "what changed"` does the log, the changelog and the checks in one call.'
-        )
-    return ["This project's duties:", *lines] if lines else []
 
 
 def _owed(note: Note) -> list[str]:
@@ -108,7 +89,7 @@ def _restated(project: Project, note: Note) -> str:
     for name, rule in stated_rules(project.root) if project.root else ():
         if rule not in quoted and (room := room - len(rule)) >= 0:
             lines.append(f"- {rule} ({name})")
-    lines += [*_duties(project), *_owed(note)]
+    lines += [*duty_lines(project, post_write_command()), *_owed(note)]
     return (
         "\n".join(["The context was compacted. These rules still hold, word for word:", *lines])
         if lines

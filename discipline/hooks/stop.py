@@ -7,10 +7,9 @@ from ...agents.transcript import HOOK_MARK
 from ...conversation.claims import claims_tests_pass
 from ...core.session import Session
 from ...core.settings import Limits, Settings
+from ...core.text import digest
 from ..actions import Action, actions_of
-from ..excuses import excuses_in
-from ..has_tests import tested_since
-from ..ledger import duties_of
+from ..corrections import corrections_for
 from ..patterns import is_code
 from ..project import Project, find_project
 from ..rules import listed
@@ -29,24 +28,17 @@ def reason_to_go_on(agent: str, call: HookInput, note: Note, settings: Settings)
         return ""  # The user stopped it, or the provider did.
     project = find_project(note.folder)
     actions = actions_of(session, project)
-    excuses = excuses_in(session, actions, note.tests_waived)
-    note.tests_waived = session.turns in excuses.tests_waived
-    owed: list[str] = []
-    due: list[str] = []
-    for obligation in project.obligations(tests_seen=tested_since(session, actions) is not None):
-        # An agent is not pressed to do what it was stopped from doing, or may have done.
-        duties = duties_of(obligation, actions, session.turns, excuses)
-        duties = [duty for duty in duties if duty.outstanding and duty.state != "excused"]
-        if duties:
-            said = f' The rule: "{obligation.text}"' if obligation.text else ""
-            owed.append(f"{obligation.id}: {obligation.then.describe()} (you {duties[-1].trigger}).{said}")
-            due += owed[-1:] if duties[-1].state == "open" else []
-    note.owed, note.reviewed = tuple(owed), True
+    found = corrections_for(session, project, actions, note.waived)
+    due = found.due + [fault for fault in found.faults if digest(fault) not in note.told]
+    note.owed = tuple(found.owed)
+    note.waived = tuple(dict.fromkeys(found.waived))
+    note.told = tuple(map(digest, found.faults))
+    note.reviewed = True
     this_turn = [action for action in actions if action.turn == session.turns]
     due += _held(project, this_turn)
     due += _unlogged(project, session, this_turn)
     if _claims_tests_pass(call, session) and (reason := why_not_passing(actions)):
-        remedy = "Correct what you said" if note.tests_waived else "Run them, or correct what you said"
+        remedy = "Correct what you said" if "tests" in note.waived else "Run them, or correct what you said"
         due.append(f"You said that the tests pass, but {reason}. {remedy}.")
     if not due or not _may_send_back(call, session, note, settings.table(HookSettings)):
         return ""

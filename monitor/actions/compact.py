@@ -81,7 +81,7 @@ def message(result: CompactResult) -> Message:
     if attempt is None:
         return Message("Cancelled; nothing was changed." if result.cancelled else "Nothing was changed.")
     if attempt.paste or attempt.event.outcome != "applied":
-        return Message(attempt.summary, tuple(attempt.paste.splitlines()))
+        return Message(attempt.summary, tuple(attempt.paste.splitlines()), to_paste=attempt.paste)
     return Message(attempt.summary, next_step="Probe again to measure the gain.", actions=("probe",))
 
 

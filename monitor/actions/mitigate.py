@@ -8,7 +8,6 @@ from ...core.records import SIMULATED_PREFIX, Measurement
 from ...core.session import Session
 from ...discipline.hooks.install import installed
 from ...discipline.hooks.notes import heard_from
-from ...discipline.state import outstanding_duties
 from ...mitigation.escalation import EscalationOptions, EscalationResult, describe_escalation, escalate
 from ...mitigation.log import ACTIONS
 from ...mitigation.settings import MitigationSettings
@@ -55,7 +54,6 @@ def prepare(target: Target, options: MitigateOptions | None = None) -> Plan[Miti
             probing,
             EscalationOptions(
                 approve=approve,
-                duties=outstanding_duties(target.session),
                 hooked=has_hooks(target.session),
                 automatic=options.automatic,
             ),

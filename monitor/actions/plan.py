@@ -37,3 +37,4 @@ class Message:
     next_step: str = ""
     actions: tuple[str, ...] = ()  # that take the next step; the screen adds their keys
     failed: bool = False
+    to_paste: str = ""  # for a session that we cannot type into; the screen puts it on the clipboard

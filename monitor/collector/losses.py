@@ -2,11 +2,12 @@
 
 import time
 
+from ...conversation.loss_finding import LOST_RULES
 from ...core.errors import Unavailable
 from ...core.settings import Limits
 from ...core.store import Store
 from ...discipline.hooks.notes import heard_from
-from ...discipline.losses import LOST_RULES, finding_of, losses_of
+from ...discipline.losses import finding_of, losses_of
 from ..jobs import Job, JobContext
 from ..summaries.rows import Row, RowFeed
 

@@ -70,12 +70,17 @@ def _wanted(
             shim.tracker.note_order(line)
         compacted("driftscope", before.tokens, after.tokens)
 
+    def on_remind(after: Conversation) -> None:
+        with shim.tracker.lock:
+            line.rewriter.keep(after, gists, ordered=False)
+
     with shim.tracker.lock:
         lasting = line.rewriter.current(given, gists)
         lapsed = line.rewriter.lapses
     for lapse in lapsed:
         shim.lapse(line, lapse)
-    request = Request(lasting, line.session, line.steps - 1, scope.current.get().hard, on_replace)
+    hard = scope.current.get().hard
+    request = Request(lasting, line.session, line.steps - 1, hard, on_replace, on_remind, line.compacted_away)
     with scope.entered(scope.Scope(unwatched=True)):
         for middleware in shim.middleware:
             with _calling:

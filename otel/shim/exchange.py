@@ -12,6 +12,7 @@ A client's patch takes an Exchange through these steps:
 import gc
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -27,7 +28,7 @@ from ...core.records import Call, Compaction
 from ...core.sources import apportion
 from ...core.subject import Reply
 from .. import attributes as names
-from . import lapses, neighbours, scope
+from . import forgetting, lapses, neighbours, scope
 from .changing import ChangedRequest, changed
 from .identity import SHORTEST_UNIQUE_ID, unique_call_id
 from .lines import Destination, Latest, Sender
@@ -44,6 +45,7 @@ _STOP_OF_STATUS: dict[str, Stop] = {"tool_call": "tool", "truncated": "length"}
 _REFUSING_STATUSES = (400, 403, 404, 413, 422)
 _reading = Shield("reading a reply")
 _changing = Shield("changing a request")
+_reviewing = Shield("reviewing a compaction")
 _collecting: int | None = None  # the thread that the garbage collector has interrupted
 
 
@@ -82,17 +84,26 @@ class Exchange(Outgoing):
             self._request = track(shim, destination.form, params, messages, named, suggested_id)
             self._line = self._request.line
             self._session = self._line.session
-            if self._request.compacted_by_app:
-                self._emit_compaction("app", self._line.input_tokens, sum(self._request.sizes))
+            compacted_from = self._request.compacted_from
+            if compacted_from is not None:
+                self._emit_compaction("app", self._request.tokens_before, sum(self._request.sizes))
             for tool in self._request.finished_tools:
                 self._emit_tool_use(tool)
             self._line.steps += 1
             self._line.in_flight += 1
 
         self._use(None)
+        if compacted_from:
+            with _reviewing:
+                messages_before = [seen.message for seen in compacted_from]
+                forgetting.carry_over(self._line, replace(self.sent(), messages=messages_before), self.sent())
         if not sent:
             with _changing:
                 self._change_request()
+        if compacted_from and not self._thread:
+            with _reviewing:
+                if finding := forgetting.finding_of(self._line, self.sent(), self.started):
+                    shim.emit(finding, self.parent)
 
     def _change_request(self) -> None:
         """Puts the request through the line's lasting changes and the app's middleware."""

@@ -73,6 +73,7 @@ class Line:
     answered: float = 0  # when it last was
     input_tokens: int | None = None  # of that call
     told: Lapse | None = None  # the last that the user heard of
+    compacted_away: tuple[str, ...] = ()  # what its user said should stand, in messages that are gone
     steps: int = 0
     revision: int = 0  # how often its context has been replaced
     in_flight: int = 0
@@ -89,6 +90,7 @@ class Line:
     def weigh(self) -> int:
         """Bytes. What an order shares with the context is counted twice, until the next request."""
         size = _RECORD_OF_LINE + self.context.size + self.rewriter.size()
+        size += sum(map(len, self.compacted_away))
         if self.latest:
             size += self.latest.size - (self.context.size if self.latest.seen is self.context.seen else 0)
         return size + (self.sent.size if self.sent else 0) + sum(len(call.text) for call, _ in self.awaited)

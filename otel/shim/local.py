@@ -109,6 +109,9 @@ class LocalSubject(Subject):
     def blocks(self) -> Sequence[Block]:
         return self.conversation.blocks
 
+    def typed(self) -> list[str]:
+        return [*self._line.compacted_away, *super().typed()]
+
     def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
         """A call that has left runs to its end, since it is the app's client that makes it."""
         self.require("ask" if question.view in (WHOLE, CLEAN) else "edit")
@@ -150,6 +153,8 @@ class LocalSubject(Subject):
 
     def announce(self, view: View) -> None:
         before, after = self.conversation.tokens, self.conversation.apply(view).tokens
+        if after > before and not (view.drop or view.append or view.until is not None):
+            return  # Something was added, which is no compaction.
         self._shim.emit(
             Compaction(
                 session=self._session,

@@ -130,7 +130,7 @@ class MonitorLink:
 
 
 def _names_paths(event: Event) -> bool:
-    return isinstance(event, ToolUse) and bool(event.read or event.edited or event.commands)
+    return isinstance(event, ToolUse) and bool(event.read or event.edited or event.commands or event.plan)
 
 
 def _span(item: Item) -> Json:

@@ -1,6 +1,6 @@
 """Lasting changes to what an app sends. The app keeps its history; each request is changed as it leaves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...conversation.forms.base import paragraphs
@@ -153,17 +153,27 @@ class Request:
         step: int,
         hard: str | None,
         on_replace: Callable[[Conversation, Conversation], None],
+        on_remind: Callable[[Conversation], None] = lambda _: None,
+        compacted_away: Sequence[str] = (),
     ) -> None:
         self.conversation = conversation  # Assign another to change this call alone.
         self.session = session
         self.step = step  # how many calls this conversation has had
         self.hard = hard  # the domain given to `hard`, "" if none was, or None for an ordinary call
         self.instructions: list[str] = []
+        self.compacted_away = compacted_away  # what its user said should stand, in messages that are gone
         self._on_replace = on_replace
+        self._on_remind = on_remind
 
     def instruct(self, text: str) -> None:
         """Adds to this call's system prompt. Signed thinking is kept while the text stays the same."""
         self.instructions.append(text)
+
+    def remind(self, text: str) -> None:
+        """Adds a note after the last message. It stays there in later requests, so the prompt cache holds."""
+        note = f"<system-reminder>\n{text.replace('</system-reminder>', '')}\n</system-reminder>"
+        self.conversation = self.conversation.followed_by(note)
+        self._on_remind(self.conversation)
 
     def route(self, model: str) -> None:
         """Sends this call to another model of the same provider."""

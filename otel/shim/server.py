@@ -91,6 +91,8 @@ def _perform(subject: LocalSubject, message: Message) -> Result:
     match message.action:
         case "blocks":
             return Result(blocks=list(subject.blocks()))
+        case "typed":
+            return Result(typed=subject.typed())
         case "why_not":
             return Result(text=subject.why_not(message.capability))
         case "ask" if message.question:

@@ -1,5 +1,6 @@
 """Finds the line that a request continues, and reads what the request adds to it."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -8,12 +9,15 @@ from ...conversation.data import Json, obj, string
 from ...conversation.forms.base import Form, Part
 from ...conversation.forms.catalog import RESPONSES
 from . import held
-from .context import USER, RequestSettings, Seen, unanswered
+from .context import USER, RequestSettings, Seen, opening_length, unanswered
 from .lines import Latest, Line, Scope
 from .runtime import Shim
+from .tracker import Tracker
 
 # A history that the app itself has cut to less than this share was compacted, not just trimmed.
 _COMPACTED_BELOW = 0.7
+_NEAR_THE_START = 200  # characters
+_SUMMARY = re.compile(r"(?i)(?:^\W*|\b(?:is a|conversation|earlier|previous) )summary\b")
 
 
 class FinishedTool(Struct):
@@ -35,7 +39,8 @@ class TrackedRequest(Struct, kw_only=True):
     continued: Latest | None  # the call whose reply it names in the place of a history
     ends_in_prompt: bool
     opens_turn: bool  # False where the prompt is only sent again
-    compacted_by_app: bool
+    compacted_from: list[Seen] | None  # the messages that the app has just cut or summarised
+    tokens_before: int | None  # as the provider counted those
     finished_tools: list[FinishedTool]
     passed_by: Line | None  # another line of this name, with a change that this request will miss
 
@@ -67,12 +72,19 @@ def track(
 
     settings = shim.settings_of(form, params, line)
     context = line.context
-    tokens_before = sum(context.totals)
+    earlier = line
+    seen_before = context.seen
+    size_before = sum(context.totals)
     added = context.update(messages)
-    shrank = sum(context.totals) < tokens_before * _COMPACTED_BELOW
+    starts_line = line.steps == 0
+    if starts_line and (summarised := _summarised_line(tracker, line, settings)):
+        earlier = summarised
+        seen_before = summarised.context.seen
+        size_before = sum(summarised.context.totals)
+        line.compacted_away = summarised.compacted_away
+    shrank = earlier.steps > 0 and sum(context.totals) < size_before * _COMPACTED_BELOW
     since_reply = unanswered(context.seen)
     ends_in_prompt = any(slot == USER for seen in since_reply for slot, _ in seen.sizes)
-    starts_line = line.steps == 0
     # A side call, such as for a title, holds no reply, and is not meant by an order.
     holds_reply = len(since_reply) < len(context.seen)
     return TrackedRequest(
@@ -84,10 +96,25 @@ def track(
         continued=continued,
         ends_in_prompt=ends_in_prompt,
         opens_turn=ends_in_prompt and (bool(added) or starts_line),
-        compacted_by_app=shrank and not starts_line and not previous_reply,
+        compacted_from=seen_before if shrank and not previous_reply else None,
+        tokens_before=earlier.input_tokens,
         finished_tools=_take_finished_tools(line, since_reply) if line.awaited else [],
         passed_by=tracker.passed_by(line) if starts_line and holds_reply else None,
     )
+
+
+def _summarised_line(tracker: Tracker, line: Line, settings: RequestSettings) -> Line | None:
+    """The conversation of a named session, if this new one starts from a summary of it and keeps no reply."""
+    name, thread = line.scope
+    seen = line.context.seen
+    opening = opening_length(seen)
+    first_words = (part.text[:_NEAR_THE_START] for one in seen[: opening + 1] for part in one.parts)
+    if not name or thread or not any(map(_SUMMARY.search, first_words)):
+        return None
+    main = tracker.main_line(line.session)
+    # A side call that asks for the summary has other tools or another system prompt, or is no shorter.
+    same_agent = main and main.latest and main.latest.settings.tokens == settings.tokens
+    return main if main and same_agent and main.steps > 1 else None
 
 
 def _take_finished_tools(line: Line, since_reply: list[Seen]) -> list[FinishedTool]:

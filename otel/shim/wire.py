@@ -39,7 +39,7 @@ class Shared(Struct, kw_only=True, omit_defaults=True):
 
 class Message(Struct, kw_only=True, omit_defaults=True):
     action: Literal[
-        "open", "blocks", "why_not", "ask", "replace", "fresh", "rules", "close", "adopt", "announce"
+        "open", "blocks", "typed", "why_not", "ask", "replace", "fresh", "rules", "close", "adopt", "announce"
     ]
     session: str
     handle: str = ""  # names the frozen context that `open` made
@@ -56,6 +56,7 @@ class Result(Struct, kw_only=True, omit_defaults=True):
     text: str | None = None
     profile: Profile | None = None
     blocks: list[Block] = []
+    typed: list[str] = []
     reply: Reply | None = None
     service: str | None = None  # Release 1 sends none.
     reason: str = ""  # why a session that it knows cannot be opened

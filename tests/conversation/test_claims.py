@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftscope.conversation.claims import claims_tests_pass, waives_tests
+from driftscope.conversation.chores import waived_in
+from driftscope.conversation.claims import claims_tests_pass
 
 CLAIMS = [
     "Fixed. All 42 tests pass.",
@@ -66,4 +67,23 @@ def test_a_quoted_claim_is_none(claim, more):
     ],
 )
 def test_a_prompt_that_waives_the_tests(prompt, waives):
-    assert waives_tests(prompt) is waives
+    assert ("tests" in waived_in(prompt)) is waives
+
+
+@pytest.mark.parametrize(
+    ("prompt", "waived"),
+    [
+        ("Fix the typo. Don't update the changelog.", ("changelog",)),
+        ("Fix it, no changelog entry needed", ("changelog",)),
+        ("don't touch CHANGELOG.md for this one", ("changelog",)),
+        ("No need to run the linter or mypy", ("lint", "types")),
+        ("Don't bother with the docs, and update the changelog", ("docs",)),
+        ("Do not bump the version.", ("version",)),
+        ("Don't forget the changelog.", ()),
+        ("Never skip the changelog.", ()),
+        ("Don't touch the tests.", ()),
+        ("Why didn't you update the changelog?", ()),
+    ],
+)
+def test_a_prompt_that_waives_another_chore(prompt, waived):
+    assert waived_in(prompt) == waived

@@ -254,4 +254,4 @@ def test_every_cli_reads_a_waiver(tmp_path):
         opencode.say("s")
     opencode.connection.close()
     for path in (codex.save_in(tmp_path), gemini.save(tmp_path / "g.jsonl"), opencode.database):
-        assert [prompt.waives_tests for prompt in only(path).prompts] == [False, True], path
+        assert [prompt.waives for prompt in only(path).prompts] == [(), ("tests",)], path

@@ -6,8 +6,7 @@ import pytest
 
 from bench.discipline_alarms import first_alert
 from driftscope.discipline.patterns import path_matches
-from driftscope.discipline.state import outstanding_duties
-from tests.agents.logs import ClaudeLog, CodexLog, GeminiLog, OpenCodeStore, only
+from tests.agents.logs import ClaudeLog, CodexLog, GeminiLog, OpenCodeStore
 from tests.discipline.working import DENIED, FAILS, Work, edit, run
 from tests.tui.driving import driving
 
@@ -114,7 +113,7 @@ def test_the_command_lists_met_missed_made_good_and_open(work, cli):
     owed = "changelog: update CHANGELOG.md (edited src/a.py; owed from turn 4)"
     assert owed in cli("obligations", work.path, "--rules", rules)[1]
     work.rules(CHANGELOG)
-    assert outstanding_duties(only(work.path)) == [owed]
+    assert work.state.outstanding == [owed]
 
 
 def test_a_sub_agents_edit_counts(work, cli):

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftscope.conversation.standing import Context, Statement, standing_in
-from driftscope.discipline.losses import MOST_CHARACTERS, reminder
+from driftscope.agents.registry import ADAPTERS
+from driftscope.conversation.standing import MOST_CHARACTERS, Context, Statement, reminder, standing_in
+from driftscope.core.paths import copied_file
+from driftscope.core.settings import DEFAULT_LIMITS
 from tests.agents.logs import ClaudeLog
 from tests.discipline.hooks.test_answers import Session
 from tests.tui.driving import driving
@@ -33,11 +35,15 @@ TABS = "Use tabs, not spaces."
         ("Fix the failing test in cart.py.", None),
         ("Should we never rename it?", None),
         ("yes, go ahead", None),
-        ("I don't know why it always fails.", None),
-        ("Don't worry about the warning.", None),
-        ("no don't set it", None),
-        ("let's not worry about it", None),
-        ("Look at where we stage but don't change the tree.", None),
+        ("I don't know why it always fails.", "unsure"),
+        ("Don't worry about the warning.", "unsure"),
+        ("no don't set it", "unsure"),
+        ("let's not worry about it", "unsure"),
+        ("Look at where we stage but don't change the tree.", "unsure"),
+        ("review agents should also try it end to end", "unsure"),
+        ("We have no users, so no need for backward compatibility.", "rule"),
+        ("Later, port the invoice export.", "task"),
+        ("Don't forget to renew the certificate.", "task"),
         ("please use the british spelling", "rule"),
         ("It prints:\n```\nNever call this twice.\n```", None),
     ],
@@ -70,6 +76,18 @@ def test_a_later_word_overrides_an_earlier_one(later, left):
 )
 def test_a_summary_may_keep_a_rule_in_other_words(summary, holds):
     assert Context([], [summary]).holds(TABLE) == holds
+
+
+@pytest.mark.parametrize("later", ["Now port the invoice export.", "The invoice export is done now."])
+def test_a_task_that_was_put_off_ends_when_it_is_taken_up(later):
+    put_off = "Later, port the invoice export."
+    assert [each.text for each in standing_in([put_off, "Fix the sum."])] == [put_off]
+    assert standing_in([put_off, later]) == []
+
+
+def test_a_pasted_prompt_in_another_language_is_carried():
+    text = "Die Tabelle ist nicht mehr aktuell und wir lesen sie nie. " * 30 + "Bitte niemals umbenennen."
+    assert "Bitte niemals umbenennen." in reminder(standing_in([text]))
 
 
 @given(st.lists(st.text(max_size=200) | st.sampled_from([TABLE, f"Fix it.\n- {TABS}"]), max_size=8))
@@ -110,6 +128,35 @@ def test_the_hook_gives_typed_rules_back_and_show_says_so(home, cli):
     assert losses() == [(2, TABLE, True)]
 
 
+def test_what_may_be_a_rule_and_open_steps_are_given_back_and_not_reported(home, cli):
+    session = Session(home)
+    session.log.user("the names should read like the rest")
+    session.log.tool("TaskCreate", {"subject": "Port the driver"}, "Task #1 created successfully")
+    session.log.tool("TaskCreate", {"subject": "Drop the shim"}, "Task #2 created successfully")
+    session.log.tool("TaskUpdate", {"taskId": "2", "status": "completed"})
+    session.log.compact()
+    shown = json.loads(cli("show", session.log.save(session.path), "--json")[1])
+    assert shown["losses"] == []
+    given_back = session.hook("SessionStart", source="compact")
+    assert "new request:\n- the names should read like the rest" in given_back
+    assert ("Port the driver" in given_back, "Drop the shim" in given_back) == (True, False)
+
+
+def test_a_hooks_quick_reading_finds_all_that_was_typed(home):
+    log = compacted(ClaudeLog())
+    log.tool("Edit", {}, "The user doesn't want to proceed. To go on, the user said:\nNot there.", error=True)
+    log.tool(
+        "AskUserQuestion", {}, 'User has answered your questions: "Which?"="Redis". You can now continue with'
+    )
+    log.row("queue-operation", operation="enqueue", content="And the docs.")
+    log.row("queue-operation", operation="enqueue", content='{"task_id":"b1","description":"Never mind"}')
+    path = log.save(home / "s1.jsonl")
+    adapter = ADAPTERS["claude-code"]
+    typed = adapter.said(path, "s1", DEFAULT_LIMITS).typed
+    assert typed == adapter.driver().snapshot(path, "s1", DEFAULT_LIMITS.line_bytes).typed
+    assert typed[2:] == ["Not there.", "Redis (answering: Which?)", "And the docs."]
+
+
 def test_a_user_can_pin_drop_and_promote(home, cli):
     session = Session(home)
     path = compacted(session.log).save(session.path)
@@ -135,6 +182,7 @@ async def test_the_monitor_alerts_stores_no_words_and_offers_the_key(home):
         await monitor.press("y")
         await monitor.until("Paste this into the session")
         assert TABS in monitor.text()
+        assert copied_file().read_text().startswith("[driftscope] The user said")
         await monitor.press("escape")
         log.user(f"{TABLE} {TABS}")
         log.say()

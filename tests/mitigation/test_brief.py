@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from driftscope.conversation import briefs
 from driftscope.mitigation import verbatim
 from driftscope.mitigation.brief import SECTIONS
 from tests.agents.logs import ClaudeLog
@@ -40,7 +41,7 @@ def test_every_part_is_filled_from_the_session_and_no_transcript_gets_in(cli, ho
     assert all(constraint in parts["History"] for constraint in CONSTRAINTS)
     assert ("hands off" in parts["Hard constraints"], "Fix the" in parts["Hard constraints"]) == (True, False)
     assert parts["Next step and failures"] == "- Next, by the agent's own list: Update the docs"
-    assert "Plan, pending: Update the docs" in parts["Current state"]
+    assert "Still on its to-do list: Update the docs" in parts["Current state"]
     assert parts["Open questions"] == "- It is unclear why CI is slow.\n- Keep v1?"
     assert parts["Decisions and their reasons"] == "- I chose SQLite because it needs no server."
     assert "src/parser.py" in parts["Files changed"] and "Audit the lexer" in parts["Running sub-agents"]
@@ -62,7 +63,7 @@ def test_a_second_handoff_carries_the_constraints_and_not_the_first_brief(cli, h
     second, again = brief_of(cli, home, continued)
     assert "hands off" in again["Hard constraints"]
     assert all(text in again["History"] for text in ("You are a careful coding agent.", *CONSTRAINTS))
-    assert second["brief"].count(verbatim.BRIEF_TITLE) == 1
+    assert second["brief"].count(briefs.BRIEF_TITLE) == 1
 
 
 def test_the_editor_has_the_last_word(cli, home, monkeypatch):
@@ -73,10 +74,8 @@ def test_the_editor_has_the_last_word(cli, home, monkeypatch):
 
 @given(st.lists(st.text("ab~#- \n", min_size=1).map(str.strip).filter(bool), max_size=4))
 def test_any_text_comes_back_out_of_a_brief(texts):
-    text = (
-        f"{verbatim.BRIEF_TITLE}\n\n## {verbatim.CONSTRAINTS}\n\n{verbatim.listed(texts)}\n\n## Next\n\n- no"
-    )
-    assert list(verbatim._unpacked(text)) == texts
+    text = f"{briefs.BRIEF_TITLE}\n\n## {briefs.CONSTRAINTS}\n\n{verbatim.listed(texts)}\n\n## Next\n\n- no"
+    assert list(briefs.unpacked(text)) == texts
 
 
 def brief_of_log(cli, home, log):

@@ -2,7 +2,11 @@
 
 import subprocess
 
+from tests.agents.logs import ClaudeLog, only
 from tests.discipline.working import DENIED, FAILS, Work, edit, run
+from tests.mitigation.planted import saved
+from tests.mitigation.test_brief import call
+from tests.rig.model import ScriptedModel
 
 
 def brief_of(cli, work):
@@ -46,3 +50,40 @@ def test_the_branch_and_the_diff_are_given(cli, tmp_path):
     (work.project / "a.py").write_text("x = 22\n")
     work.turn()
     assert "- Branch: cart\n- Uncommitted, in tracked files: 1 file changed" in brief_of(cli, work)
+
+
+def test_a_session_in_another_language_keeps_its_replies_and_says_why(cli, tmp_path):
+    work = Work(tmp_path / "shop")
+    decided = "Wir nehmen SQLite, weil es keinen Server braucht und die Daten klein sind."
+    work.turn(prompt="Bitte die Datenbank wählen, aber nie die Tabelle umbenennen.", says=decided)
+    work.turn(prompt="Und weiter mit dem Export.", says="Der Export ist fertig.")
+    constraints, _, rest = brief_of(cli, work).partition("## Folder")
+    assert "not in English, and was not searched" in constraints
+    assert decided in rest.partition("## Decisions")[2].partition("## Files")[0]
+
+
+def test_a_session_that_is_started_by_hand_from_the_brief_is_linked(cli, tmp_path):
+    work = Work(tmp_path / "shop")
+    work.turn()
+    successor = ClaudeLog(session="s2")
+    successor.user(brief_of(cli, work))
+    assert only(successor.save(tmp_path / "s2.jsonl")).info.continues == "s1"
+
+
+def test_the_agents_own_note_costs_one_call_and_is_checked_for_omissions(cli, home):
+    conversation = [
+        {"role": "user", "content": "Fix the sum. Never rename the widget table. Use tabs, not spaces."},
+        *call("write_file", {"path": "src/cart.py"}, "Written."),
+        *call("bash", {"command": "pytest"}, "Exit code 1"),
+        {"role": "assistant", "content": "I will look again."},
+    ]
+    note = "## Ziel\nDie Summe. Use tabs, not spaces. All tests pass."
+    with ScriptedModel(lambda _: note) as model:
+        arguments = ("handoff", saved(home, conversation), "--note", "--endpoint", model.openai_url)
+        assert cli(*arguments, "--model", "m")[0] == 2
+        code, brief, _ = cli(*arguments, "--model", "m", "--yes")
+    assert (code, len(model.requests)) == (0, 1)
+    written, _, omitted = brief.partition("\n## History")[0].partition("the note leaves out:")
+    assert note in written
+    assert ["widget" in omitted, "tabs" in omitted, "cart.py" in omitted] == [True, False, True]
+    assert "A failure: Ran `pytest`" in omitted

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from rich.text import Text
 
+from ...discipline.findings import describe_plan
 from ...discipline.ledger import Duty
 from ...monitor.views.detail import Detail
 from ..cells import FAINT, MARKERS, fit, lines, plain, spread
@@ -11,6 +12,7 @@ from ..plots import Glyph, draw
 
 _NO_RULES = "No rules apply here. `driftscope obligations --init` proposes some for the project."
 _NAME, _COUNT = 14, 9
+_LATEST = 5
 # From best to worst; a cell that covers several turns shows its worst.
 _GLYPHS: dict[str, Glyph] = {
     "none due": ("·", FAINT),
@@ -67,7 +69,10 @@ def owed(detail: Detail, _width: int, _height: int) -> Text:
     ledger = detail.discipline
     rows = [plain(line, "yellow") for line in ledger.outstanding] + [plain(line) for line in ledger.in_doubt]
     rows = rows or [Text("Nothing is owed.")]
-    rows += [plain(f"Rule {rule.id}: {rule.describe()}", FAINT) for rule in ledger.obligations]
+    rows += [plain(f"Turn {b.turn} {b.act}, against '{b.id}'", "yellow") for b in ledger.breaches[-_LATEST:]]
+    rows += [plain(describe_plan(plan)) for plan in ledger.plans[-_LATEST:]]
+    rules = (*ledger.obligations, *ledger.prohibitions)
+    rows += [plain(f"Rule {rule.id}: {rule.describe()}", FAINT) for rule in rules]
     return lines(rows)
 
 

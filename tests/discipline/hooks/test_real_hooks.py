@@ -47,7 +47,10 @@ def start_with_hooks(agent):
         return
     agent.ready = "Trust all"
     agent.start()
+    trust_hooks(agent)
 
+
+def trust_hooks(agent):
     def is_past_the_dialog():
         """It ignores the keys that come in its first moment."""
         screen = agent.screen()

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.discipline.hooks.test_real_hooks import start_with_hooks
+from tests.discipline.hooks.test_real_hooks import start_with_hooks, trust_hooks
 from tests.rig.clis import AGENTS, ClaudeCode, Codex, GeminiCli, write
 from tests.rig.model import ScriptedModel
 
@@ -94,3 +94,20 @@ def test_without_hooks_a_command_gives_them_back(home, cli):
         assert cli("restore", agent.session_id, "--yes")[0] == 0
         agent.wait(lambda: given_back(model.requests[-1]), "the reminder")
         agent.wait(lambda: losses() == [(rule, True) for rule in RULES], "the report")
+
+
+def test_a_handoff_says_that_codex_asks_for_trust_and_is_linked_once_that_is_answered(home, cli):
+    with ScriptedModel(lossy) as model, Codex(home, model) as agent:
+        agent.start()
+        agent.say(RULES[0])
+        old = agent.session_id
+        cli("hooks", "install", agent.name)
+        code, said, _ = cli("handoff", old, "--yes")
+        assert (code, "Codex CLI asks in the tmux window 'handoff'" in said) == (3, True), said
+        agent.pane = agent.tmux.run("list-panes", "-aF", "#{pane_id}").split()[-1]
+        trust_hooks(agent)
+
+        def continued():
+            return [row["continues"] for row in json.loads(cli("sessions", "--json")[1])["sessions"]]
+
+        agent.wait(lambda: old in continued(), "the link")

@@ -127,7 +127,7 @@ def test_a_stranger_who_shares_only_the_greeting_is_another_session(backend, sen
 def test_a_brief_names_no_files_of_a_session_that_a_stranger_may_have_joined(backend, send):
     def brief():
         edit = ToolUse(session=backend.session.id, id="edit", time=1, status="ok", edited=("divorce.txt",))
-        return handoff.brief_for(otel.subject(edit.session), Session(edit.session, [edit]), None, ())
+        return handoff.brief_for(otel.subject(edit.session), Session(edit.session, [edit]), None)
 
     send(user(SECRET))
     send(*exchange(SECRET), user("Thanks!"))
