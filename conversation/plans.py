@@ -119,26 +119,26 @@ def _commands(text: str) -> Iterator[Command]:
 
 
 class TodoList:
-    """The agent's list as it stands, in its own words, from all its calls in order."""
+    """The agent's list as it stands, in its own words, from all its calls and their answers in order."""
 
     def __init__(self) -> None:
         self._items: dict[str, Item] = {}
-        self._added = 0
+        self._unnumbered: dict[str | None, Item] = {}  # new tasks, by the id of their tool call
 
-    def take(self, name: str, values: Mapping[str, Any]) -> None:
+    def take(self, name: str, values: Mapping[str, Any], call_id: str | None = None) -> None:
         if name == _PROPOSES or not is_plan_tool(name):
             return
         if lists_whole_plan(name):
             self._items = {}
         for item in items_in(name, values):
             if not item.key:
-                self._added += 1
-                self._items[f"#{self._added}"] = item
+                self._unnumbered[call_id] = item
             elif known := item if item.text else self._items.get(item.key):
                 self._items[item.key] = known._replace(status=item.status)
 
-    def items(self) -> list[Item]:
-        return [item for item in self._items.values() if item.status != "dropped"]
+    def take_answer(self, call_id: str | None, output: str) -> None:
+        if (item := self._unnumbered.pop(call_id, None)) and (key := task_key(output)):
+            self._items[key] = item
 
     def open_steps(self) -> list[str]:
         return [item.text for item in self._items.values() if item.status == "open"]

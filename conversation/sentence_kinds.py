@@ -54,7 +54,8 @@ _PUT_OFF = re.compile(
     r"|^(?:we'?ll|we will|we need to|we should|let'?s) .{3,80} (?:later|afterwards)\W*$"
 )
 # A correction of the request in hand, or a feature's behaviour, is worded like a rule.
-_ABOUT_THE_TASK = re.compile(r"^(?:if|but|can you|could you)\b|\b(?:for now|this time|yet|anymore)\b|:\d+:")
+_ABOUT_THE_TASK = re.compile(r"^(?:if|but|can you|could you)\b|\b(?:for now|this time|yet|anymore)\b")
+_TOOL_OUTPUT = re.compile(r"^\d+:\d+ |\.\w+:\d+:\d+")
 _HAS_ITS_RING = re.compile(
     r"\b(?:not?|never|always|prefer\w*|avoid|keep|make sure|ensure|stick|each|every\w*|any\w*|only|must"
     r"|should|convention|pattern|style|rule|workflow|approach|use|using|without|instead|first|before|ignore"
@@ -63,15 +64,15 @@ _HAS_ITS_RING = re.compile(
 
 
 def kind_of(sentence: str, is_pasted: bool) -> SentenceKind | None:
-    """In a pasted text, only the plainest rules are sure."""
+    """A long text is mostly pasted, or the details of one task. There a rule must say that it lasts."""
     plain = sentence.lower().replace("’", "'").replace("*", "")
-    if plain.endswith("?"):
+    if plain.endswith("?") or _TOOL_OUTPUT.search(plain):
         return None
     is_lasting = bool(_LASTING.search(plain)) and not plain.startswith(("if ", "but "))
     is_passing = not is_lasting and bool(_ONE_OFF.search(plain) or _ABOUT_THE_TASK.search(plain))
     if is_pasted:
         if _PLAIN_RULE.search(plain):
-            return "unsure" if is_passing else "rule"
+            return "rule" if is_lasting else "unsure"
         return "unsure" if _LOOSE_RULE.search(plain) or plain.startswith(("use ", "keep ")) else None
     if _LIFTS.search(plain) or _FINISHES.search(plain):
         return "lifts"

@@ -34,6 +34,7 @@ SECTIONS = (
     "Files changed",
     "Running sub-agents",
     "Outstanding duties",
+    "The approved plan",
     briefs.HISTORY,
 )
 _OPENING = (
@@ -53,6 +54,7 @@ _DOUBT = re.compile(
 )
 _LONG_PASTE = re.compile(r"^```[^\n]*\n((?:(?!```)[^\n]*\n){60,})```$", re.MULTILINE)
 _MOST_ITEMS = 15
+_RECENT_REQUESTS = 3
 _MOST_UNREAD = 8
 _MOST_FILES = 60
 _SHORT_ANSWER = 40  # characters
@@ -84,12 +86,13 @@ def write(subject: Subject, session: Session, culprits: Collection[int] = ()) ->
         _bullets(next_step.lines(session, ledger, checks, steps, is_answered)),
         _constraints(stands, [] if subject.supports("fresh") else blocks),
         _bullets(next_step.place(session, label_of(session.info).branch)),
-        _bullets(progress.lines(said, notes, steps, checks, doubted)),
+        _introduced(progress.state(said, notes, steps, checks, doubted)),
         _bullets(_questions(blocks, last_prompt)),
         _bullets([*decided, *_decisions([*typed, *(block.text for block in (*notes, *said))]), *unread]),
         _bullets(_files(session)),
         _bullets(_subagents(blocks, session)),
         _bullets([*ledger.outstanding, *ledger.in_doubt, *put_off]),
+        _plan(plan),
         _history(typed, asked),
     )
     source = f"{briefs.CONTINUES} `{one_line(session.id, 200).replace('`', '')}`."
@@ -113,25 +116,38 @@ def _questions_answered(blocks: Sequence[Block]) -> dict[str, str]:
     }
 
 
+def _introduced(items: Iterable[tuple[str, str]]) -> str:
+    """Bullets, each with any text that it introduces."""
+    parts: list[str] = []
+    for line, text in items:
+        if "\n" in text:
+            parts += [_bullets([line]), verbatim.listed([text])]
+        else:
+            parts.append(_bullets([f"{line} {text}".strip()]))
+    return "\n".join(parts)
+
+
 def _goal(typed: Sequence[str], plan: str, asked: dict[str, str], was_refused: bool) -> str:
-    requests: list[str] = []
-    if typed and not plan:
-        requests.append(f"The first request: {excerpt(typed[0], 400)}")
-    if typed[1:] or (typed and plan):
-        question = f" (in answer to: {asked[typed[-1]]})" if typed[-1] in asked else ""
-        requests.append(f"The latest request: {excerpt(typed[-1], 400)}{question}")
-    if requests and was_refused:
-        requests[-1] += " (The user then refused the agent's step, so do not go on with it unasked.)"
-    if not plan:
-        return _bullets(requests)
+    """The latest request is often a mere "commit it", so the ones before it are given too."""
+    if plan:
+        title = plan.strip().partition("\n")[0].lstrip("# ")
+        lines = [f"The plan that the user approved, given in full below: {excerpt(title, 200)}"]
+    else:
+        lines = [f"The first request: {excerpt(text, 400)}" for text in typed[:1]]
+    recent = typed[0 if plan else 1 :][-_RECENT_REQUESTS:]
+    for place, text in enumerate(recent, 1):
+        question = f" (after the agent asked: {asked[text]})" if text in asked else ""
+        lead = "The latest request" if place == len(recent) else "A recent request"
+        lines.append(f"{lead}: {excerpt(text, 400)}{question}")
+    if lines and was_refused:
+        lines[-1] += " (The user then refused the agent's step, so do not go on with it unasked.)"
+    return _bullets(lines)
+
+
+def _plan(plan: str) -> str:
     whole = redact(plan)
     shown = whole if len(whole) <= _LONGEST_PLAN else f"{whole[:_LONGEST_PLAN]}\n[the rest is left out]"
-    parts = (
-        "The agent wrote this plan, and the user approved it:",
-        verbatim.listed([shown]),
-        _bullets(requests),
-    )
-    return "\n\n".join(part for part in parts if part)
+    return verbatim.listed([shown]) if plan else ""
 
 
 def _constraints(stands: Sequence[Statement], blocks: Sequence[Block]) -> str:
@@ -156,12 +172,12 @@ def _history(typed: Sequence[str], asked: dict[str, str]) -> str:
 
 
 def _questions(blocks: Sequence[Block], last_prompt: int) -> list[str]:
-    """What the agent asked and nobody answered, and the doubts that it or the user voiced."""
+    """What the agent asked and nobody answered, and the doubts that it or the user voiced of late."""
     found = [
         excerpt(sentence, 300)
         for block in blocks
         if block.kind == "text" and block.source in (Source.AGENT, Source.USER)
-        if not block.text.startswith(briefs.BRIEF_TITLE)
+        if not block.text.startswith(briefs.BRIEF_TITLE) and block.turn > blocks[-1].turn - _RECENT_REQUESTS
         for sentence in sentences(block.text)
         if _DOUBT.search(sentence) or (block.index > last_prompt and sentence.endswith(("?", "？")))
     ]

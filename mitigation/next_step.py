@@ -15,7 +15,9 @@ def lines(
     session: Session, ledger: Discipline, checks: Sequence[Check], steps: Sequence[str], is_answered: bool
 ) -> Iterator[str]:
     yield from (f"Failing: {line}" for line, failed in checks if failed)
-    if (claim := next(reversed(ledger.claims), None)) and not claim.corrected:
+    claim = next(reversed(ledger.claims), None)
+    passed = [use.time for use in session.tool_uses if use.report == "passed"]
+    if claim and not claim.corrected and max(passed, default=0) < claim.time:
         yield f"Do not rely on turn {max(claim.turn, 1)}, which says that the tests pass: {claim.reason}."
     # An earlier refusal was mostly an interruption, which the prompts after it have settled.
     if ends_in_refusal(session):
@@ -24,10 +26,15 @@ def lines(
         yield "Next: ask the user how to go on."
     elif not is_answered:
         yield "Next: the latest request, which has had no answer."
-    elif steps:
+    elif steps and _keeps_its_list(session):
         yield f"Next, by the agent's own list: {steps[0]}"
     else:
         yield "Next: the latest request was answered. Settle what fails or is owed, then ask the user."
+
+
+def _keeps_its_list(session: Session) -> bool:
+    """Agents often finish the work and leave the list as it was."""
+    return any(use.plan and session.turn_at(use.time) == session.turns for use in session.tool_uses)
 
 
 def ends_in_refusal(session: Session) -> bool:

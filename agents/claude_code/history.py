@@ -69,8 +69,9 @@ class History:
         elif part.tool_name == _PLAN_TOOL:
             self._proposals[part.call_id] = string(as_object(part.text).get("plan"))
         elif part.kind == "tool_call" and is_plan_tool(part.tool_name or ""):
-            self.todo.take(part.tool_name or "", as_object(part.text))
+            self.todo.take(part.tool_name or "", as_object(part.text), part.call_id)
         elif part.kind == "tool_result":
+            self.todo.take_answer(part.call_id, part.text)
             for words in self.typed_in(part):
                 self._typed.add(words, place)
             if (plan := self._proposals.pop(part.call_id, "")) and not part.failed:

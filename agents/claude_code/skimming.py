@@ -14,7 +14,7 @@ from ..forking.snapshot import json_object, json_rows
 from .history import History, main_rows
 
 _TELLING_CALL = re.compile(rb'"name": ?"(?:AskUserQuestion|TodoWrite|TaskCreate|TaskUpdate)"')
-_TELLING_RESULT = re.compile(rb'"(?:is_error": ?true|User has answered|Your questions have been)')
+_TELLING_RESULT = re.compile(rb'"(?:is_error": ?true|User has answered|Your questions have been|Task #\d)')
 _RESULT = {"content": [{"type": "tool_result"}]}
 
 

@@ -27,7 +27,7 @@ ALERT_STATES = {
     "discipline": ("duty missed", "It has stopped doing something that a rule asks for."),
     "missed_duties": ("duty missed", "It has stopped doing something that a rule asks for."),
     "lost_rules": ("rules lost", "A compaction has left out a rule that you typed."),
-    "plan": ("plan at fault", "Its own plan would break a rule, or has a step that was only ticked off."),
+    "plan": ("check plan", "Its own plan would break a rule, or has a step that was only ticked off."),
     "breach": ("broke a rule", "It edited a file or ran a command that a rule forbids."),
     "compaction_due": ("compact now", "The context nears the size at which this model thinks less."),
 }

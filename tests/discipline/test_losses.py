@@ -42,6 +42,7 @@ TABS = "Use tabs, not spaces."
         ("Look at where we stage but don't change the tree.", "unsure"),
         ("review agents should also try it end to end", "unsure"),
         ("We have no users, so no need for backward compatibility.", "rule"),
+        ("12:4 error A `require()` import is forbidden", None),
         ("Later, port the invoice export.", "task"),
         ("Don't forget to renew the certificate.", "task"),
         ("please use the british spelling", "rule"),

@@ -41,7 +41,7 @@ def test_every_part_is_filled_from_the_session_and_no_transcript_gets_in(cli, ho
     assert all(constraint in parts["History"] for constraint in CONSTRAINTS)
     assert ("hands off" in parts["Hard constraints"], "Fix the" in parts["Hard constraints"]) == (True, False)
     assert parts["Next step and failures"] == "- Next, by the agent's own list: Update the docs"
-    assert "Still on its to-do list: Update the docs" in parts["Current state"]
+    assert "Not ticked off on its to-do list: Update the docs" in parts["Current state"]
     assert parts["Open questions"] == "- It is unclear why CI is slow.\n- Keep v1?"
     assert parts["Decisions and their reasons"] == "- I chose SQLite because it needs no server."
     assert "src/parser.py" in parts["Files changed"] and "Audit the lexer" in parts["Running sub-agents"]
@@ -54,7 +54,7 @@ def test_a_part_with_nothing_known_says_so(cli, home):
     _, parts = brief_of(
         cli, home, [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Hi."}]
     )
-    assert [parts[name] for name in SECTIONS[5:-1]] == ["Nothing known."] * 5
+    assert [parts[name] for name in SECTIONS[5:-1]] == ["Nothing known."] * 6
 
 
 def test_a_second_handoff_carries_the_constraints_and_not_the_first_brief(cli, home):

@@ -37,7 +37,7 @@ def test_a_short_answer_comes_with_its_question(cli, tmp_path):
     work.turn(says="Which one: 1 files, 2 Redis or 3 SQLite?")
     work.turn(prompt="3")
     brief = brief_of(cli, work)
-    assert "The latest request: 3 (in answer to: Which one: 1 files, 2 Redis or 3 SQLite?)" in brief
+    assert "The latest request: 3 (after the agent asked: Which one: 1 files, 2 Redis or 3 SQLite?)" in brief
     assert "3 SQLite?\n- 3" in brief
 
 
@@ -87,3 +87,13 @@ def test_the_agents_own_note_costs_one_call_and_is_checked_for_omissions(cli, ho
     assert note in written
     assert ["widget" in omitted, "tabs" in omitted, "cart.py" in omitted] == [True, False, True]
     assert "A failure: Ran `pytest`" in omitted
+
+
+def test_a_list_that_the_agent_no_longer_keeps_gives_no_next_step(cli, tmp_path):
+    work = Work(tmp_path / "shop")
+    work.turn(("TaskCreate", {"subject": "Port it"}, {"result": "Task #7 created successfully"}))
+    assert "Next, by the agent's own list: Port it" in brief_of(cli, work)
+    work.turn(prompt="Rename the title.")
+    assert "Next: the latest request was answered" in brief_of(cli, work)
+    work.turn(("TaskUpdate", {"taskId": "7", "status": "completed"}, {}))
+    assert "Port it" not in brief_of(cli, work)

@@ -103,7 +103,7 @@ def test_a_handoff_says_that_codex_asks_for_trust_and_is_linked_once_that_is_ans
         old = agent.session_id
         cli("hooks", "install", agent.name)
         code, said, _ = cli("handoff", old, "--yes")
-        assert (code, "Codex CLI asks in the tmux window 'handoff'" in said) == (3, True), said
+        assert (code, "Codex asks in the tmux window 'handoff'" in said) == (3, True), said
         agent.pane = agent.tmux.run("list-panes", "-aF", "#{pane_id}").split()[-1]
         trust_hooks(agent)
 

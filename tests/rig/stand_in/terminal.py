@@ -45,7 +45,7 @@ class TmuxStandIn(Tmux):
             "display-message": ("pt:", self._display),
             "list-panes": ("aF:", self._list),
             "load-buffer": ("b:", lambda options, _: self._buffers.update({options["-b"]: text})),
-            "new-window": ("dat:n:", lambda _, words: self.open(words, self.env["HOME"])),
+            "new-window": ("daPF:t:n:", lambda _, words: self.open(words, self.env["HOME"])),
             "paste-buffer": ("dprb:t:", self._paste),
             "send-keys": ("t:", self._send_keys),
         }
