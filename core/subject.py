@@ -115,6 +115,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     response_id: str | None = None
     tool_calls: tuple[tuple[str, str], ...] = ()  # name and JSON arguments
     detail: str = ""  # why it is not complete
+    hour_cache_write_tokens: int | None = None  # those of `cache_write_tokens` at the dearer price
+    priming: "Reply | None" = None  # a call that was made first, only to put the context in the cache
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -132,6 +134,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     fixed_tokens: int | None = None  # what even a clean call reads
     cwd: str | None = None
     subscription: bool = False  # calls may draw on a plan's quota rather than be billed
+    hour_cache: bool = False  # What it writes to the prompt cache lasts an hour, and costs more.
+    tier: Literal["fast", "priority"] | None = None  # a dearer service than the standard one
     caveat: str = ""  # how its questions may differ from the session's own calls
     server: str | None = None  # host and port, where its calls go to one that we know
     doubtful: bool = False  # Some of the session's recorded calls may be another user's.
