@@ -1,59 +1,95 @@
-"""Whole runs of `probe`, which stop at a verdict: simulated sessions with a cached baseline and real noise.
+"""Whole runs of `probe`, which stop at a verdict: their words, calls and dollars, with real models' noise.
 
 python -m bench.probe_runs DATA.csv [RUNS]
+
+The session has 120,000 tokens, 20,000 of them the fixed prompt. A probe takes 800 tokens of thinking and
+200 of answer. A million tokens cost $5 in, $0.50 from the cache, $6.25 written to it, and $25 out.
 """
 
+import math
 import random
 import sys
 import time
-from statistics import median
+from statistics import fmean
+from typing import NamedTuple
 
-from bench.bisection import SET, Simulated
-from bench.noise import PROBES, Noise, default_settings, load
+from bench.noise import PROBES, default_settings, load
+from bench.simulated import SET, Simulated, with_baseline
 from driftscope.core.control import Control
-from driftscope.core.settings import load_settings
 from driftscope.core.store import Store
-from driftscope.probes.baseline import BASELINES, new_baseline
 from driftscope.probes.drift import run_probes
-from driftscope.probes.probe import Sample
-from driftscope.probes.run import ProbeRun, ProbeSetup
+from driftscope.probes.run import ProbeRun
 
-# name: (the true ratio in context, and in a clean one), both against the baseline
+
+class Truth(NamedTuple):
+    in_context: float = 1
+    clean: float = 1  # today, against the baseline
+    skips: float = 0  # the share of replies in context with no thinking
+    spread: float = 1  # of the noise in context, against a clean one's
+    one_probe: float = 1  # the ratio in context for the first probe alone
+
+
 CASES = {
-    "healthy": (1, 1),
-    "10% shorter": (0.9, 1),
-    "20% shorter": (0.8, 1),
-    "30% shorter": (0.7, 1),
-    "50% shorter": (0.5, 1),
-    "the model is 40% shorter": (0.6, 0.6),
+    "healthy": Truth(),
+    "10% shorter": Truth(0.9),
+    "20% shorter": Truth(0.8),
+    "30% shorter": Truth(0.7),
+    "50% shorter": Truth(0.5),
+    "the model is 40% shorter": Truth(0.6, 0.6),
+    "3 in 10 skip thinking": Truth(skips=0.3),
+    "twice as noisy": Truth(spread=2),
+    "one probe 70% shorter": Truth(one_probe=0.3),
 }
+COLUMNS = ("drift", "steady", "neither", "skipping", "model", "covers", "context", "calls", "dollars")
 
 
-def trial(rng, models, store, in_context, clean):
-    noise = Noise(rng, rng.choice(models))
-    subject = Simulated(noise, lambda kept: in_context if kept else clean, session=str(rng.random()))
-    setup = ProbeSetup.of(subject, store, load_settings(), domain="math")
-    baseline = new_baseline(setup.baseline_key, setup.profile, setup.match.probe_set, setup.probing)
-    baseline.probes, baseline.created, baseline.complete = SET, 0, True
-    baseline.samples = [Sample(probe=probe, tokens=n) for probe, n in noise.series([1.0] * 5 * PROBES)]
-    store.documents.put(BASELINES, baseline.key, baseline)
-    return run_probes(ProbeRun(setup, Control()))
+def trial(rng, models, store, truth, quick, has_baseline=True, is_warm=True):
+    def length(kept, question, noise):
+        if not kept:
+            return truth.clean * math.exp(noise)
+        if rng.random() < truth.skips:
+            return 0
+        hit = truth.one_probe if question.text == SET[0].question else 1
+        return truth.in_context * hit * math.exp(noise * truth.spread)
+
+    subject = Simulated(rng, rng.choice(models), length, is_warm)
+    setup = with_baseline(subject, store, has_baseline)
+    return run_probes(ProbeRun(setup, Control()), quick=quick)
+
+
+def row(name, reports, ratio):
+    found = [report.result.length for report in reports]
+    shares = [fmean(m.verdict == word for m in found) for word in ("drift", "steady", "inconclusive")]
+    for kind in ("skipped_thinking", "model_change"):
+        shares.append(fmean(any(f.kind == kind for f in report.findings) for report in reports))
+    shares.append(fmean(m.interval is None or m.interval[0] <= ratio <= m.interval[1] for m in found))
+    sizes = fmean(m.samples for m in found), fmean(report.spent.calls for report in reports)
+    dollars = fmean(report.spent.dollars for report in reports)
+    cells = [
+        *(f"{share:>9.1%}" for share in shares),
+        *(f"{size:>9.1f}" for size in sizes),
+        f"{dollars:>9.2f}",
+    ]
+    print(f"{name:<28}{''.join(cells)}", flush=True)
 
 
 def main(path, runs, store):
     rng, models = random.Random(2025), list(load(path).values())
-    print(f"{runs} simulated runs a row, models pooled; the last two columns are medians")
-    names = ("drift", "steady", "undecided", "model change", "95% covers", "in context", "all calls")
-    print(f"{'truth':<26}" + "".join(f"{name:>14}" for name in names))
-    for name, (in_context, clean) in CASES.items():
-        reports = [trial(rng, models, store, in_context, clean) for _ in range(runs)]
-        found = [report.result.length for report in reports]
-        counts = [sum(m.verdict == word for m in found) for word in ("drift", "steady", "inconclusive")]
-        counts.append(sum(report.evidence.changed for report in reports))
-        counts.append(sum(m.interval[0] <= in_context / clean <= m.interval[1] for m in found))
-        sizes = median(m.samples for m in found), median(report.spent.calls for report in reports)
-        cells = [*(f"{count / runs:>14.1%}" for count in counts), *(f"{size:>14.0f}" for size in sizes)]
-        print(f"{name:<26}{''.join(cells)}", flush=True)
+    print(f"{runs} simulated runs a row, models pooled, {PROBES} probes; the last three columns are means")
+    for quick in (True, False):
+        print(f"{'--quick' if quick else 'default':<28}" + "".join(f"{name:>9}" for name in COLUMNS))
+        for name, truth in CASES.items():
+            reports = [trial(rng, models, store, truth, quick) for _ in range(runs)]
+            row(name, reports, truth.in_context / truth.clean)
+        for name, options in (
+            ("with its baseline", {"has_baseline": False}),
+            ("cold cache", {"is_warm": False}),
+        ):
+            row(
+                f"healthy, {name}",
+                [trial(rng, models, store, Truth(), quick, **options) for _ in range(runs)],
+                1,
+            )
     print(f"{time.process_time():.0f} CPU seconds")
 
 

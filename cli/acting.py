@@ -94,4 +94,6 @@ def at_terminal(args: argparse.Namespace) -> Generator[Control]:
         return confirm(question, args.yes)
 
     with Progress() as progress:
-        yield Control(progress, ask)
+        control = Control(progress, ask, absorbs_interrupt=True)
+        yield control
+    args.interrupted = control.cancel.is_set()

@@ -14,6 +14,7 @@ __all__ = ["main"]
 
 # One reports the settings' faults, and the others stand in the way of an agent, an app or a shell.
 _RUN_WHATEVER_THE_SETTINGS = ("doctor", "hooks", "post-write", "run", "completion")
+_INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except DriftscopeError as error:
         return _fail(str(error), error.exit_code)
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     except OSError as error:
         return _fail(str(error), Exit.COULD_NOT_RUN)
     except Exception as error:
@@ -68,7 +69,9 @@ def _dispatch(arguments: list[str]) -> int:
 
         parsed.settings = load_settings()
         require_known_tables(parsed.settings)
-    return command.run(parsed)
+    status = command.run(parsed)
+    # A command that spends has by now shown what it measured before Ctrl-C.
+    return _INTERRUPTED if getattr(parsed, "interrupted", False) else status
 
 
 def _top_parser() -> argparse.ArgumentParser:

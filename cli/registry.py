@@ -17,6 +17,8 @@ COMMANDS = {
     "probes": "list and inspect probe sets",
     "baseline": "measure a model's reasoning in a clean context",
     "probe": "test whether a session's reasoning has drifted",
+    "check-route": "see in four calls whether probes work on your model and route",
+    "spent": "what driftscope's own model calls have cost",
     "verdict": "the same statistics on your own measurements",
     "diagnose": "find what causes the drift",
     "compact": "tier 2: compact a session's context",

@@ -3,6 +3,16 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Charge(NamedTuple):
+    """What one model call cost."""
+
+    model: str | None
+    input_tokens: int
+    output_tokens: int
+    dollars: float | None
 
 
 @dataclass(frozen=True)
@@ -14,3 +24,7 @@ class Control:
     # Puts a yes-or-no question to the user and blocks until it is answered. By default the answer is no.
     ask: Callable[[str], bool] = lambda _: False
     cancel: threading.Event = field(default_factory=threading.Event)
+    # Hears of each model call when it has ended, on any thread.
+    charged: Callable[[Charge], None] = lambda _: None
+    # Ctrl-C during model calls then only cancels, so that the run can keep and show what it has paid for.
+    absorbs_interrupt: bool = False

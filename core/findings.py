@@ -135,6 +135,8 @@ def _probe_finding(session: Session, result: ProbeResult, current: bool, thresho
         actions = ("probe",)
     elif length.verdict == "steady":
         statement = "Probes show that the model thinks about as much here as in a fresh session"
+        if length.interval and result.margin and length.interval[0] <= 1 - thresholds.drift:
+            statement = f"Quick probes rule out that the model thinks {result.margin:.0%} less here"
     elif length.verdict == "inconclusive":
         statement = "The probes so far cannot tell whether the model thinks less here"
         if length.ratio is not None and length.ratio < 1:

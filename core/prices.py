@@ -4,6 +4,7 @@ The library takes 200 microseconds to price a call, and a history has a million.
 model's rates once, and they are multiplied here.
 """
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -24,7 +25,7 @@ class Usage(Struct, frozen=True, gc=False):
     hour_cache_write: int = 0
 
 
-class _Rates(Struct, frozen=True):
+class Rates(Struct, frozen=True):
     """Dollars for a million tokens, in a call whose input is over `above`."""
 
     above: int
@@ -37,7 +38,11 @@ class _Rates(Struct, frozen=True):
 
 def price(model: str | None, usage: Usage) -> float | None:
     """In dollars, at today's prices, as ccusage has it. None if the model has none."""
-    for rates in _tiers(model) if model else ():
+    return price_at(listed_rates(model), usage) if model else None
+
+
+def price_at(tiers: Sequence[Rates], usage: Usage) -> float | None:
+    for rates in tiers:
         if usage.input > rates.above:
             read = min(usage.cache_read, usage.input)
             written = min(usage.cache_write, usage.input - read)
@@ -54,7 +59,7 @@ def price(model: str | None, usage: Usage) -> float | None:
 
 
 @lru_cache(maxsize=1024)
-def _tiers(model: str) -> tuple[_Rates, ...]:
+def listed_rates(model: str) -> tuple[Rates, ...]:
     """Those for the largest inputs first."""
     from genai_prices.types import TieredPrices
 
@@ -83,7 +88,7 @@ def _listed(model: str) -> "ModelPrice | None":
         return None
 
 
-def _rates(prices: "ModelPrice", above: int) -> _Rates:
+def _rates(prices: "ModelPrice", above: int) -> Rates:
     from genai_prices.types import TieredPrices
 
     def rate(key: str, otherwise: float) -> float:
@@ -95,7 +100,7 @@ def _rates(prices: "ModelPrice", above: int) -> _Rates:
 
     fresh = rate("input_mtok", 0)
     written = rate("cache_write_mtok", fresh)
-    return _Rates(
+    return Rates(
         above=above,
         input=fresh,
         output=rate("output_mtok", 0),

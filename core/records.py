@@ -195,6 +195,11 @@ class ProbeResult(Record, kw_only=True):
     ratios: tuple[float, ...] = ()  # each sample against its probe's baseline, in order
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    margin: float | None = None  # the drop that `steady` rules out
+    thinking_share: tuple[float, float] | None = None  # of the replies, clean and in context
+    # What the run had spent by then, with any baseline.
+    calls: int | None = None
+    dollars: float | None = None
 
 
 class Mitigation(Record, kw_only=True):

@@ -44,6 +44,7 @@ class Thresholds(ConfigTable, frozen=True):
     table_name = "thresholds"
 
     drift: Share = 0.20
+    quick_margin: Share = 0.30  # the drop that a quick all-clear rules out
     handoff: Share = 0.30
     accuracy_margin: Share = 0.10
     false_alarm: Share = 0.02

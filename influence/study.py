@@ -6,7 +6,8 @@ from ..core.redaction import excerpt
 from ..core.settings import Settings, load_settings
 from ..core.subject import Subject
 from ..core.text import estimate_tokens, plural
-from ..probes.cost import Caps, Estimate, Meter, Spent, raise_if_down
+from ..probes.cost import Caps, Meter, Spent, raise_if_down
+from ..probes.estimate import Estimate
 from ..probes.runner import Runner
 from ..probes.settings import ProbeSettings
 from .attention import attention_of
@@ -75,6 +76,7 @@ class Study:
             return (about, "No variant is replayed, so nothing is spent.")
         estimate = Estimate(
             profile=self._profile,
+            settings=self._probing,
             caps=self._caps,
             in_context_calls=arms * looks(self._samples)[0],
             clean_calls=0,

@@ -15,7 +15,8 @@ from ..core.subject import Question, Said, Subject
 from ..core.text import one_line, plural, printable
 from ..discipline.standing import standing
 from ..discipline.state import discipline
-from ..probes.cost import Caps, Estimate, Meter
+from ..probes.cost import Caps, Meter
+from ..probes.estimate import Estimate
 from ..probes.runner import Runner
 from ..probes.settings import ProbeSettings
 from . import progress, verbatim
@@ -35,7 +36,13 @@ _MOST_ATTEMPTS = 3
 
 def estimate(subject: Subject, settings: Settings) -> tuple[str, ...]:
     subject.require("ask")
-    cost = Estimate(profile=subject.profile(), caps=_caps(settings), in_context_calls=1, clean_calls=0)
+    cost = Estimate(
+        profile=subject.profile(),
+        settings=settings.table(ProbeSettings),
+        caps=_caps(settings),
+        in_context_calls=1,
+        clean_calls=0,
+    )
     return ("The agent will write a note for the brief, on a fork.", *cost.lines())
 
 

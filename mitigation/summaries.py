@@ -10,7 +10,8 @@ from ..core.errors import Unavailable
 from ..core.settings import Settings
 from ..core.subject import CLEAN, Question, Reply, Subject
 from ..core.text import estimate_tokens
-from ..probes.cost import Caps, Estimate, Meter
+from ..probes.cost import Caps, Meter
+from ..probes.estimate import Estimate
 from ..probes.runner import Runner
 from ..probes.settings import ProbeSettings
 from . import extraction, structured
@@ -51,7 +52,13 @@ def estimate(plan: CompactionPlan, subject: Subject, settings: Settings) -> tupl
     each = structs.replace(
         profile, fixed_tokens=(profile.fixed_tokens or 0) + sum(sizes) // max(len(sizes), 1)
     )
-    return Estimate(profile=each, caps=_caps(settings), in_context_calls=0, clean_calls=len(sizes)).lines()
+    return Estimate(
+        profile=each,
+        settings=settings.table(ProbeSettings),
+        caps=_caps(settings),
+        in_context_calls=0,
+        clean_calls=len(sizes),
+    ).lines()
 
 
 def _caps(settings: Settings) -> Caps:

@@ -159,12 +159,14 @@ class Monitor:
         """Over all the stores. It may take seconds, so a screen calls it on a worker."""
         from ..audit.trends.analysis import trends_of
         from ..audit.trends.history import history_of
+        from ..audit.trends.probed import with_probes
         from ..audit.trends.stored import read_sums
 
         # A collector keeps the sums current, and would only be raced.
         collected = self._collector or all(live_status(store, time.time()) for store in self.stores)
         history = history_of(read_sums(self.stores, catch_up=not collected))
-        return trends_of(history, self.settings.thresholds.false_alarm)
+        limits = self.settings.thresholds
+        return with_probes(trends_of(history, limits.false_alarm), self.stores, limits)
 
     def note_trends_shown(self) -> None:
         """After this, later runs open on the sessions."""

@@ -128,12 +128,15 @@ def _probe(result: ProbeResult) -> dict[str, Any]:
         "driftscope.probe.context_tokens": result.context_tokens,
         "driftscope.probe.median_tokens": result.median_tokens,
         "driftscope.probe.effective_context": result.effective_context,
+        "driftscope.probe.margin": result.margin,
+        "driftscope.probe.calls": result.calls,
+        "driftscope.probe.dollars": result.dollars,
         "driftscope.simulated": result.simulated or None,
         **_measurement("driftscope.probe", result.length),
         **_measurement("driftscope.probe.floor", result.floor),
         **_measurement("driftscope.probe.growth", result.growth),
     }
-    for name in ("depth", "self_checks", "accuracy"):
+    for name in ("depth", "self_checks", "accuracy", "thinking_share"):
         if pair := getattr(result, name):
             values[f"driftscope.probe.{name}.clean"], values[f"driftscope.probe.{name}.context"] = pair
     return values

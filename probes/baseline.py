@@ -1,12 +1,12 @@
 """A baseline: frozen hard probes, and how long a model thinks about them in a clean context."""
 
-import math
 import random
 import time
 from collections.abc import Sequence
-from statistics import fmean, median, variance
+from statistics import median
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..core.document_kinds import REPLACED, Kind
 from ..core.settings import Thresholds
@@ -18,7 +18,6 @@ from .sets import ProbeSet
 from .settings import FEWEST_PROBES, ProbeSettings
 
 _MOST_A_PROBE = 20
-_USUAL_VARIANCE, _PRIOR_SAMPLES = 0.35**2, 3
 
 
 class Candidate(Struct, omit_defaults=True):
@@ -97,6 +96,37 @@ def stored_baselines(store: Store) -> list[Baseline]:
     return sorted(store.documents.list(BASELINES).values(), key=lambda each: -each.created)
 
 
+def shared_baseline(
+    store: Store, profile: Profile, probe_set: ProbeSet, settings: ProbeSettings, hard_tokens: int
+) -> Baseline | None:
+    """The fullest that the same model has made elsewhere, as in another project or with another prompt.
+
+    It holds here only if clean controls agree with it.
+    """
+
+    def fits(baseline: Baseline) -> bool:
+        same_model = (baseline.model, baseline.effort) == (profile.model, profile.effort)
+        if not (baseline.usable and same_model and baseline.domain == probe_set.domain):
+            return False
+        if probe_set.fixed:
+            same_probes = all(probe in probe_set.fixed for probe in baseline.probes)
+        else:
+            same_probes = baseline.difficulty is not None and settings.seed in (None, baseline.seed)
+        are_hard = not any(why_easy(baseline.of(probe), hard_tokens) for probe in baseline.probes)
+        return same_probes and are_hard and len(baseline.probes) <= settings.count
+
+    fitting = filter(fits, stored_baselines(store)) if profile.model else ()
+    return max(fitting, key=lambda baseline: len(baseline.samples), default=None)
+
+
+def split_off(store: Store, shared: Baseline, key: str, samples: Sequence[Sample]) -> None:
+    """Starts a baseline of its own, with the same probes, for a set-up whose controls did not agree."""
+    trials = [Candidate(probe) for probe in shared.probes]
+    own = replace(shared, key=key, created=time.time(), trials=trials, samples=list(samples), floor=[])
+    own.complete = False
+    store.documents.put(BASELINES, key, own)
+
+
 def extend(store: Store, baseline: Baseline, clean: Sequence[Sample], floor: Sequence[Sample] = ()) -> None:
     """Adds a run's samples to the stored baseline, unless that has been replaced meanwhile."""
     room = _MOST_A_PROBE * len(baseline.probes)
@@ -116,11 +146,3 @@ def why_easy(samples: Sequence[Sample], hard_tokens: int) -> str:
         return f"took under {hard_tokens} reasoning tokens"
     readable = [sample.depth for sample in samples if sample.depth is not None]
     return "provoked no self-check" if readable and not any(d.self_checks for d in readable) else ""
-
-
-def evidence_per_token(samples: Sequence[Sample]) -> float:
-    """Precision over cost. A variance from two samples is mostly chance, so it is pulled to the usual one."""
-    logs = [math.log(max(sample.tokens, 1)) for sample in samples]
-    squares = variance(logs) * (len(logs) - 1) if len(logs) > 1 else 0
-    spread = (squares + _USUAL_VARIANCE * _PRIOR_SAMPLES) / (len(logs) - 1 + _PRIOR_SAMPLES)
-    return 1 / (spread * fmean(sample.tokens + (sample.input_tokens or 0) / 10 for sample in samples))

@@ -1,4 +1,4 @@
-"""What calls will cost, what they did cost, and the caps on both."""
+"""What calls have cost, and the caps on that."""
 
 import threading
 from typing import Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from ..core.errors import Unavailable
-from ..core.prices import Usage, price
+from ..core.prices import Usage
 from ..core.subject import Profile, Subject, View
 from ..core.text import estimate_tokens, plural, short_count
 
@@ -39,10 +39,13 @@ class Spent(Struct):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
-    dollars: float | None = None  # at list price, for the calls whose price is known
+    dollars: float | None = None  # for the calls that have a price
+    price_assumed: bool = False  # at that of a dear relative, so it is likely less
 
     def __str__(self) -> str:
         money = "price unknown" if self.dollars is None else f"about ${self.dollars:.2f}"
+        if self.price_assumed:
+            money += " at an assumed price"
         tokens = f"{short_count(self.input_tokens)} tokens in, {short_count(self.output_tokens)} out"
         return f"{plural(self.calls, 'call')}, {tokens}, {money}"
 
@@ -96,55 +99,3 @@ class Meter:
             self.spent.output_tokens += usage.output
             if dollars is not None:
                 self.spent.dollars = (self.spent.dollars or 0) + dollars
-
-
-class Estimate(Struct, frozen=True, kw_only=True):
-    """What to tell the user before anything is spent."""
-
-    profile: Profile
-    caps: Caps
-    in_context_calls: int
-    clean_calls: int
-    output_tokens: int = TYPICAL_OUTPUT  # of one call
-    uncached_calls: int = 1  # those in context whose prefix no earlier call shares
-
-    def dollars(self, cached: bool = True) -> float | None:
-        context, fixed = self._sizes()
-        cold = min(self.uncached_calls, self.in_context_calls) if cached else self.in_context_calls
-        parts = (
-            (cold, Usage(context, self.output_tokens)),
-            (self.in_context_calls - cold, Usage(context, self.output_tokens, context - QUESTION_TOKENS)),
-            (self.clean_calls, Usage(fixed, self.output_tokens, (fixed - QUESTION_TOKENS) * cached)),
-        )
-        prices = [price(self.profile.model, usage) for _, usage in parts]
-        if None in prices:
-            return None
-        return sum(calls * (each or 0) for (calls, _), each in zip(parts, prices, strict=True))
-
-    def lines(self) -> tuple[str, ...]:
-        profile, (context, fixed) = self.profile, self._sizes()
-        calls = self.in_context_calls + self.clean_calls
-        read = self.in_context_calls * context + self.clean_calls * fixed
-        effort = f", effort {profile.effort}" if profile.effort else ""
-        size = f", context {short_count(profile.context_tokens)} tokens" if self.in_context_calls else ""
-        lines = [
-            f"Target: {profile.label}, model {profile.model or 'unknown'}{effort}{size}",
-            f"About {plural(calls, 'call')} ({self.in_context_calls} in context, {self.clean_calls} clean): "
-            f"~{short_count(read)} tokens in, ~{short_count(calls * self.output_tokens)} out",
-        ]
-        if (dollars := self.dollars()) is None:
-            lines.append(f"Cost: unknown, as this model has no list price. Stops at {self.caps.calls} calls.")
-        else:
-            lines.append(
-                f"Cost: ~${dollars:.2f} at list price, ~${self.dollars(False):.2f} with no prompt cache"
-            )
-            lines.append(f"Stops at {self.caps.calls} calls or ${self.caps.dollars:.2f}.")
-        if profile.subscription:
-            lines.append("On a subscription these calls use your plan's quota.")
-        if profile.caveat:
-            lines.append(profile.caveat)
-        return tuple(lines)
-
-    def _sizes(self) -> tuple[int, int]:
-        fixed = self.profile.fixed_tokens or 0
-        return (self.profile.context_tokens or fixed) + QUESTION_TOKENS, fixed + QUESTION_TOKENS

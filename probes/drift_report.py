@@ -13,11 +13,12 @@ from ..core.text import plural
 from . import horizon
 from .baseline import Baseline
 from .collapse import COLLAPSED, Collapse, check_collapse
+from .controls import Agreement
 from .cost import Spent, Stop
 from .probe import Sample, lengths
-from .quality import pair, quality
+from .quality import pair, quality, skipping_is_confirmed, skipping_note
 from .run import ProbeRun, ProbeSetup
-from .stats.verdict import ZERO_VARIANCE, has_zero_variance, ratios
+from .stats.verdict import ZERO_VARIANCE, has_zero_variance, ratios, thinking_share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,9 @@ class Evidence:
     short: list[Sample]  # what `growth` is measured against
     control: Measurement | None  # this run's clean samples against a baseline from earlier
     changed: bool  # The model no longer matches its baseline.
+    shared: Agreement | None  # of the controls, with a baseline that was made elsewhere
     length: Measurement
+    margin: float  # the drop that `steady` rules out
     onset: int
     floor: Measurement | None
     growth: Measurement | None
@@ -51,7 +54,10 @@ class DriftReport:
     @property
     def headline(self) -> str:
         length = self.result.length
-        return marked(self.result, f"{length.verdict}: {describe(length).replace(', steady', '')}")
+        headline = f"{length.verdict}: {describe(length).replace(', steady', '')}"
+        if length.verdict == "steady" and self.result.margin:
+            headline += f"; a drop of {self.result.margin:.0%} is ruled out"
+        return marked(self.result, headline)
 
 
 def marked(result: ProbeResult, statement: str) -> str:
@@ -78,8 +84,12 @@ def publish(run: ProbeRun, evidence: Evidence) -> DriftReport:
         check_collapse(evidence.baseline.probes, evidence.baseline.samples, context) if drifted else None
     )
     result = replace(
-        _result(setup, replace(length, verdict="inconclusive") if mismatched else length),
+        _result(setup, replace(length, verdict="inconclusive", interval=None) if mismatched else length),
         clean_samples=len(clean),
+        margin=evidence.margin,
+        thinking_share=_shares(clean, context),
+        calls=run.runner.meter.spent.calls,
+        dollars=run.runner.meter.spent.dollars,
         floor=None if mismatched else evidence.floor,
         growth=None if mismatched else evidence.growth,
         median_tokens=median(sample.tokens for sample in context) if context else None,
@@ -90,7 +100,11 @@ def publish(run: ProbeRun, evidence: Evidence) -> DriftReport:
         ratios=ratios(lengths(clean), lengths(evidence.context[evidence.carried :])),
         notes=(*_notes(setup, evidence), *([collapse.summary] if collapse else ()), *run.runner.notes()),
     )
+    skips = skipping_is_confirmed(clean, context, setup.thresholds)
     claims = {
+        "skipped_thinking": f"The model skips thinking here: {skipping_note(clean, context)}"
+        if skips
+        else "",
         "accuracy": _fewer_right(result) if judged.accuracy_fell else "",
         "self_checks": _fewer_checks(result) if judged.self_checks_fell else "",
         "model_change": _changed(evidence) if evidence.changed else "",
@@ -113,12 +127,14 @@ def publish(run: ProbeRun, evidence: Evidence) -> DriftReport:
 
 
 _NEXT_STEPS = {
+    "skipped_thinking": "Check its recent work; a diagnosis can name the cause.",
     "accuracy": "Check its recent work; a diagnosis can name the cause.",
     "self_checks": "Add the prompt rules from `driftscope rules`; a diagnosis can name the cause.",
     "model_change": "Check the model and effort; if they are as you want, run `driftscope baseline --fresh`.",
     "template_collapse": "Word your prompts differently, as a diagnosis suggests; compacting will not help.",
 }
 _NOT_REPEATED = {
+    "skipped_thinking": "skipped thinking",
     "accuracy": "more wrong answers",
     "self_checks": "fewer self-checks",
     "model_change": "a change of model",
@@ -167,6 +183,12 @@ def _cleared(setup: ProbeSetup, result: ProbeResult, kinds: list[str]) -> list[F
     ]
 
 
+def _shares(clean: list[Sample], context: list[Sample]) -> tuple[float, float] | None:
+    fresh = thinking_share(lengths(clean))
+    here = thinking_share(lengths(context))
+    return None if fresh is None or here is None else (round(fresh, 3), round(here, 3))
+
+
 def _fewer_right(result: ProbeResult) -> str:
     if result.accuracy is None:
         return ""
@@ -190,6 +212,15 @@ def _notes(setup: ProbeSetup, evidence: Evidence) -> list[str]:
     notes = [setup.match.caveat] if setup.match.caveat else []
     if evidence.changed:
         notes.append("The earlier baseline no longer holds, so this run's own fresh answers stand in for it.")
+    if evidence.shared == "differ":
+        change = less_or_more(evidence.control or Measurement())
+        notes.append(
+            f"A fresh session thinks {change} here than where the baseline was made, so it gets its own."
+        )
+    elif evidence.shared == "agree":
+        notes.append(
+            f"The baseline was made elsewhere, and {plural(len(evidence.controls), 'control')} agree."
+        )
     if evidence.carried:
         notes.append(f"Includes {plural(evidence.carried, 'sample')} from earlier runs that were undecided.")
     if not evidence.baseline.self_checks_verified:
@@ -198,8 +229,8 @@ def _notes(setup: ProbeSetup, evidence: Evidence) -> list[str]:
         )
     if any(sample.estimated for sample in evidence.clean):
         notes.append("Reasoning counts are estimated; the API reports none.")
-    if silent := sum(not sample.tokens for sample in evidence.context):
-        notes.append(f"{silent} of {len(evidence.context)} replies in context held no thinking at all.")
+    if skipped := skipping_note(evidence.clean, evidence.context):
+        notes.append(f"{skipped}, so no all-clear is given.")
     if has_zero_variance(lengths(evidence.clean)):
         notes.append(ZERO_VARIANCE)
     return notes
@@ -209,7 +240,8 @@ def _update_horizon(setup: ProbeSetup, evidence: Evidence) -> int | None:
     """A steady context has lost nothing to growth either, so it counts without a measured floor."""
     profile = setup.profile
     length = evidence.length
-    growth = evidence.growth or (length if length.verdict == "steady" else None)
+    rules_out_drift = length.interval and length.interval[0] > 1 - setup.thresholds.drift
+    growth = evidence.growth or (length if length.verdict == "steady" and rules_out_drift else None)
     if not profile.model:
         return None
     domain = setup.match.probe_set.domain

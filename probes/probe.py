@@ -15,7 +15,17 @@ from .grading import is_correct
 
 INSTRUCTION = "Solve this without tools. End your reply with a line of the form `ANSWER: <your answer>`."
 _KEPT_CHARACTERS = 1500
-Discard = Literal["truncated", "refused", "tool_call", "compacted", "cached", "failed", "uncounted"]
+Discard = Literal[
+    "truncated",
+    "refused",
+    "tool_call",
+    "compacted",
+    "cached",
+    "failed",
+    "uncounted",
+    "context_cut",
+    "other_model",
+]
 
 
 class Probe(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -42,6 +52,7 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reasoning: str = ""  # its beginning, for the template-collapse check
     input_tokens: int | None = None
     model: str | None = None
+    seconds: float | None = None
 
 
 def sample_of(probe: Probe, reply: Reply, shows_thinking: bool = False) -> Sample | Discard:

@@ -1,14 +1,16 @@
 """What is reported beside length: accuracy, self-checks and depth."""
 
 from collections.abc import Callable, Sequence
+from math import comb
 from typing import NamedTuple
 
 from ..core.records import Depth
 from ..core.settings import Thresholds
-from .probe import Sample, accuracies
+from .probe import Sample, accuracies, lengths
 from .stats.means import MeanChange, mean_change
 from .stats.scan import SHORTEST_STRETCH
 from .stats.shift import critical_value
+from .stats.verdict import skips_more
 
 
 class Quality(NamedTuple):
@@ -39,6 +41,21 @@ def quality(
         fell(accuracy, lambda _: limits.accuracy_margin),
         fell(checks, lambda change: change.before * limits.drift),
     )
+
+
+def skipping_note(clean: Sequence[Sample], context: Sequence[Sample]) -> str:
+    if not skips_more(lengths(clean), lengths(context)):
+        return ""
+    here, fresh = (sum(not sample.tokens for sample in arm) for arm in (context, clean))
+    return f"{here} of {len(context)} replies held no thinking at all, against {fresh} of {len(clean)} fresh"
+
+
+def skipping_is_confirmed(clean: Sequence[Sample], context: Sequence[Sample], limits: Thresholds) -> bool:
+    """By Fisher's exact test. It is looked at after every reply, so it gets half the false-alarm rate."""
+    skipped = sum(not sample.tokens for sample in context)
+    in_all = skipped + sum(not sample.tokens for sample in clean)
+    ways = sum(comb(len(context), n) * comb(len(clean), in_all - n) for n in range(skipped, in_all + 1))
+    return ways / comb(len(context) + len(clean), in_all) <= limits.false_alarm / 2
 
 
 def pair(change: MeanChange | None) -> tuple[float, float] | None:

@@ -9,9 +9,9 @@ from ..core.settings import Thresholds
 from ..core.text import plural
 from .measurements import SessionSamples
 from .probe import lengths
-from .quality import pair, quality
+from .quality import pair, quality, skipping_note
 from .stats.lengths import by_probe
-from .stats.verdict import ZERO_VARIANCE, has_zero_variance, watch
+from .stats.verdict import ZERO_VARIANCE, AllClear, has_zero_variance, watch
 
 
 class Review(Struct, frozen=True, kw_only=True):
@@ -34,7 +34,7 @@ def review(session: str, series: SessionSamples, limits: Thresholds) -> Review:
     typical = {probe: median(values) for probe, values in by_probe(lengths(series.clean)).items()}
     hard = {probe for probe, tokens in typical.items() if tokens >= limits.hard_tokens}
     clean, context = ([s for s in arm if s.probe in hard] for arm in (series.clean, series.context))
-    seen = watch(lengths(clean), lengths(context), limits)
+    seen = watch(lengths(clean), lengths(context), limits, AllClear.of(limits)._replace(one_look=True))
     judged = quality(clean, context[seen.onset or 0 :], limits)
     notes: list[str] = []
     if easy := len(typical) - len(hard):
@@ -47,6 +47,8 @@ def review(session: str, series: SessionSamples, limits: Thresholds) -> Review:
         )
     if has_zero_variance(lengths(clean)):
         notes.append(ZERO_VARIANCE)
+    if skipped := skipping_note(clean, context):
+        notes.append(skipped)
     if seen.onset:
         notes.append(f"The ratio describes the drop, which began at about sample {seen.onset + 1}.")
     if seen.recovered:

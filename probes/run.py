@@ -15,9 +15,10 @@ from ..core.session import Session
 from ..core.settings import Settings, Thresholds
 from ..core.store import Store
 from ..core.subject import Profile, Subject
-from .baseline import BASELINES, Baseline, baseline_key, new_baseline
+from .baseline import BASELINES, Baseline, baseline_key, new_baseline, shared_baseline
 from .compare import Comparison, Sampler, Until
-from .cost import TYPICAL_OUTPUT, Caps, Estimate, Meter
+from .cost import TYPICAL_OUTPUT, Caps, Meter
+from .estimate import Estimate
 from .matching import Match, match_set
 from .runner import Arm, Runner
 from .screening import BaselineMaker, candidates_wanted
@@ -81,8 +82,13 @@ class ProbeSetup:
         return baseline_key(self.profile, self.match.probe_set, self.probing, self.thresholds)
 
     def cached_baseline(self) -> Baseline | None:
-        """The stored one, finished or not. One that proved unusable is forgotten after a day."""
+        """Its own, finished or not, or else a shared one. An unusable one is forgotten after a day."""
         stored = self.store.documents.get(BASELINES, self.baseline_key)
+        if stored is None:
+            probe_set = self.match.probe_set
+            return shared_baseline(
+                self.store, self.profile, probe_set, self.probing, self.thresholds.hard_tokens
+            )
         failed = stored and stored.complete and not stored.usable
         if stored and failed and time.time() - stored.created >= _RETRY_UNUSABLE_AFTER:
             return None
@@ -93,6 +99,8 @@ class ProbeSetup:
         cached = self.cached_baseline()
         if cached is None:
             state = "made first"
+        elif cached.key != self.baseline_key:
+            state = "shared with this model's other sessions, if a few controls agree"
         elif cached.complete:
             state = "cached"
         else:
@@ -108,8 +116,11 @@ class ProbeSetup:
         output_tokens = TYPICAL_OUTPUT
         if cached and cached.samples:
             output_tokens = round(median(sample.tokens for sample in cached.samples)) + _ANSWER_TOKENS
+        timed = [sample.seconds for sample in cached.samples if sample.seconds] if cached else []
         return Estimate(
             profile=self.profile,
+            settings=self.probing,
+            seconds_a_call=median(timed) if timed else None,
             caps=self.caps,
             in_context_calls=in_context_calls,
             clean_calls=clean_calls + self._baseline_calls(cached),
@@ -126,7 +137,8 @@ class ProbeSetup:
         candidates = candidates_wanted(probing)
         if fixed := self.match.probe_set.fixed:
             candidates = min(candidates, len(fixed))
-        return candidates * probing.screen_samples + min(candidates, probing.count) * probing.clean_samples
+        # A candidate that is plainly hard is screened by one sample.
+        return candidates + min(candidates, probing.count) * probing.clean_samples
 
 
 class ProbeRun:

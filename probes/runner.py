@@ -1,31 +1,32 @@
-"""Asks a Subject many questions: in parallel, from a warm prompt cache, with retries, and within caps.
-
-Questions go out in waves. A provider caches a context only once it has answered a call with it, so a
-context that is new gets a wave of one call, and the rest follow together. Before many calls with a very
-large context, one more goes alone, to see that the cache is really read.
-"""
+"""Asks a Subject many questions: in parallel, from a warm prompt cache, with retries, and within caps."""
 
 import itertools
 import random
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ..core.control import Control
+from ..core.control import Charge, Control
 from ..core.errors import Unavailable
-from ..core.prices import Usage, price
-from ..core.subject import WHOLE, Question, QuotaExhausted, Reply, Retryable, Subject, View
+from ..core.prices import Usage
+from ..core.subject import CLEAN, WHOLE, Question, QuotaExhausted, Reply, Retryable, Subject, View
 from ..core.text import estimate_tokens, one_line, plural, short_count
 from .cost import QUESTION_TOKENS, TYPICAL_OUTPUT, Meter, Stop, view_tokens
 from .probe import Discard, Probe, Sample, sample_of
 from .settings import ProbeSettings
+from .tariff import tariff_of
+from .warmth import Warmth, cache_key, view_key
 
-_SMALLEST_CACHED = 1024  # tokens; providers cache nothing shorter
 _LONGEST_WAIT = 120.0  # seconds
-_MOST_UNUSABLE_IN_A_ROW = 10
+_MOST_UNUSABLE_IN_A_ROW = 5  # of one arm
+_MOST_UNUSABLE_CLEAN = 10  # These are cheap, and a baseline has to try many problems.
+_SMALLEST_CHECKED_FOR_CUTS = 3000  # tokens
 _DISCARD_REASONS: dict[Discard, str] = {
     "truncated": "cut off at the output limit",
     "refused": "refused",
@@ -34,6 +35,8 @@ _DISCARD_REASONS: dict[Discard, str] = {
     "cached": "came from a response cache",
     "failed": "failed",
     "uncounted": "had no reasoning count or text",
+    "context_cut": "came from a server that read only a part of the context; raise its context length",
+    "other_model": "came from another model, as when a provider falls back on one",
 }
 
 
@@ -43,6 +46,13 @@ class Arm(Struct, frozen=True, kw_only=True):
     view: View = WHOLE
     rules: str = ""
     model: str | None = None
+
+
+class _Answered(NamedTuple):
+    reply: Reply
+    started: float
+    seconds: float
+    dollars: float | None
 
 
 class Runner:
@@ -59,10 +69,11 @@ class Runner:
         self.truncated: list[tuple[Probe, Arm]] = []  # the requests whose replies were cut off
         self._profile = subject.profile()
         self._discarded: Counter[Discard] = Counter()
-        self._unusable_in_a_row = 0
-        # The contexts that have been answered, and so should be cached, with the last call's dollars.
-        self._warm: dict[Hashable, float] = {}
-        self._cache_checked = False
+        self.usual_models: set[str] = set()  # If any are known, a reply in context must be by one of them.
+        self._unusable_in_a_row: Counter[Hashable] = Counter()
+        self._warmth = Warmth(settings.cache_check_tokens)
+        self._has_answered = False
+        self._usual_output = TYPICAL_OUTPUT
         # A random start, so that a response cache cannot replay an earlier run.
         self._sample_numbers = itertools.count(random.SystemRandom().randrange(10**9))
 
@@ -82,25 +93,13 @@ class Runner:
         on this thread, as it arrives.
         """
         replies: list[Reply | None] = [None] * len(questions)
-        waiting = dict(enumerate(questions))
-        with ThreadPoolExecutor(self.settings.concurrency, "probe") as pool:
-            try:
-                while waiting and not self.stopped:
-                    self._show_progress(stage)
-                    wave = {position: waiting.pop(position) for position in self._next_wave(waiting)}
-                    warm_before = set(self._warm)
-                    futures = {pool.submit(self._ask, asked): position for position, asked in wave.items()}
-                    for future in as_completed(futures):
-                        position = futures[future]
-                        if reply := future.result():
-                            replies[position] = reply
-                            if on_reply:
-                                on_reply(position, reply)
-                            self._check_cache(wave[position], reply, warm_before)
-                        self._show_progress(stage)
-            except BaseException:
-                self.control.cancel.set()  # Ends the calls in flight, which the pool waits for.
-                raise
+
+        def take(position: int, answered: _Answered) -> None:
+            replies[position] = answered.reply
+            if on_reply:
+                on_reply(position, answered.reply)
+
+        self._ask_in_waves(questions, stage, take)
         return replies
 
     def sample(
@@ -116,18 +115,19 @@ class Runner:
         """
         samples: list[Sample | None] = [None] * len(requests)
 
-        def take(position: int, reply: Reply) -> None:
+        def take(position: int, answered: _Answered) -> None:
             probe, arm = requests[position]
-            sample = sample_of(probe, reply, shows_thinking)
+            reply = answered.reply
+            sample = self._fault_of(reply, arm) or sample_of(probe, reply, shows_thinking)
             if not isinstance(sample, Sample):
                 self._discard(sample, reply, probe, arm)
                 return
-            samples[position] = sample
-            self._unusable_in_a_row = 0
+            sample = samples[position] = replace(sample, seconds=round(answered.seconds, 1) or None)
+            self._unusable_in_a_row[view_key(arm.view)] = 0
             if on_sample:
                 on_sample(sample)
 
-        self.ask_all([self._question(probe, arm) for probe, arm in requests], stage, take)
+        self._ask_in_waves([self._question(probe, arm) for probe, arm in requests], stage, take)
         return samples
 
     def notes(self) -> list[str]:
@@ -155,42 +155,59 @@ class Runner:
     def _size(self, question: Question) -> int:
         return view_tokens(self.subject, self._profile, question.view)
 
+    def _ask_in_waves(
+        self, questions: Sequence[Question], stage: str, take: Callable[[int, _Answered], None]
+    ) -> None:
+        waiting = dict(enumerate(questions))
+        under_way: dict[Future[_Answered | None], int] = {}
+
+        def collect() -> None:
+            for future in as_completed(list(under_way)):
+                position = under_way.pop(future)
+                if answered := future.result():
+                    take(position, answered)
+                    self._check_cache(questions[position], answered)
+                self._show_progress(stage)
+
+        with ThreadPoolExecutor(self.settings.concurrency, "probe") as pool:
+            try:
+                while waiting and not self.stopped:
+                    self._show_progress(stage)
+                    for position in self._next_wave(waiting):
+                        under_way[pool.submit(self._ask, waiting.pop(position))] = position
+                    collect()
+            except BaseException as error:
+                self.control.cancel.set()  # Ends the calls in flight, which the pool waits for.
+                if not (isinstance(error, KeyboardInterrupt) and self.control.absorbs_interrupt):
+                    raise
+                collect()
+
     def _next_wave(self, waiting: dict[int, Question]) -> list[int]:
         """The positions of the waiting questions that are to be asked together next."""
-        first_of_context: dict[Hashable, int] = {}
+        alone: dict[Hashable, int] = {}
         for position, question in waiting.items():
-            first_of_context.setdefault(_cache_key(question), position)
-        cold: list[int] = []
-        for context, position in first_of_context.items():
-            size = self._size(waiting[position])
-            if size >= self.settings.cache_check_tokens and not self._cache_checked:
-                return [position]
-            if size >= _SMALLEST_CACHED and context not in self._warm:
-                cold.append(position)
-        return cold or list(waiting)
+            if self._warmth.goes_alone(question, self._size(question)):
+                alone.setdefault(cache_key(question), position)
+        wave = list(alone.values()) or list(waiting)
+        # A CLI may renew its login at the first call, and several doing so at once can log the user out.
+        return wave if self._has_answered else wave[:1]
 
-    def _check_cache(self, question: Question, reply: Reply, warm_before: set[Hashable]) -> None:
-        """Asks the user, once, whether to go on if a large context that should be cached was not."""
-        if self._cache_checked or reply.status == "failed":
-            return
+    def _check_cache(self, question: Question, answered: _Answered) -> None:
+        """Asks the user whether to go on, if a large context that should be cached was not."""
+        reply = answered.reply
         size = self._size(question)
-        if size < self.settings.cache_check_tokens:
+        self._has_answered = True
+        if reply.status == "failed" or not self._warmth.note(question, size, reply, answered.started):
             return
-        size = reply.input_tokens or size
-        if (reply.cache_read_tokens or 0) >= size / 2:
-            self._cache_checked = True
-        elif _cache_key(question) in warm_before:
-            self._cache_checked = True
-            each = f"{short_count(size)} tokens"
-            if dollars := self._warm[_cache_key(question)]:
-                each += f", about ${dollars:.2f},"
-            go_on = self.control.ask(
-                f"No prompt cache reads appear, so each call reads {each} in full. Go on?"
-            )
-            if not go_on:
-                self.meter.stop("declined", "the prompt cache was not being read")
+        each = f"{short_count(reply.input_tokens or size)} tokens"
+        if answered.dollars:
+            each += f", about ${answered.dollars:.2f},"
+        question_for_user = f"No prompt cache reads appear, so each call reads {each} in full. Go on?"
+        self._warmth.misses_accepted = not self.stopped and self.control.ask(question_for_user)
+        if not self._warmth.misses_accepted:
+            self.meter.stop("declined", "the prompt cache was not being read")
 
-    def _ask(self, question: Question) -> Reply | None:
+    def _ask(self, question: Question) -> _Answered | None:
         """Asks with retries, and stops the run on a lasting failure. Runs on a pool thread."""
         for attempt in range(self.settings.retries + 1):
             try:
@@ -209,44 +226,83 @@ class Runner:
                 break
         return None
 
-    def _ask_once(self, question: Question) -> Reply | None:
+    def _ask_once(self, question: Question) -> _Answered | None:
         """Reserves what the call should cost, makes it, and books what it did cost."""
-        model = question.model or self._profile.model
-        context = _cache_key(question)
-        expected = Usage(self._size(question) + QUESTION_TOKENS, TYPICAL_OUTPUT)
-        reserved = self._warm.get(context)
-        if reserved is None:
-            reserved = price(model, expected) or 0.0
-        if self.stopped or not self.meter.reserve(reserved):
+        tariff = tariff_of(self._profile, self.settings, question.model)
+        size = self._size(question)
+        pricing = tariff.warm if self._warmth.is_read(question) else tariff.cold
+        expected = pricing(size, QUESTION_TOKENS, self._usual_output)
+        spent = self.meter.spent
+        if spent.input_tokens + spent.output_tokens + size > (
+            most := self.settings.most_tokens(self.meter.caps)
+        ):
+            self.meter.stop("cap", f"the next call would pass the cap of {short_count(most)} tokens")
+        if self.stopped or not self.meter.reserve(expected or 0.0):
             return None
-        usage = Usage(0, 0)
-        dollars = None
+        spent.price_assumed |= tariff.basis == "assumed"
+        started = time.monotonic()
+        charge = Charge(question.model or self._profile.model, 0, 0, None)
         try:
             reply = self.subject.ask(question, self.control.cancel)
-            usage = Usage(
-                input=reply.input_tokens or expected.input,
-                output=reply.output_tokens or estimate_tokens(reply.reasoning + reply.text),
-                cache_read=reply.cache_read_tokens or 0,
-                cache_write=reply.cache_write_tokens or 0,
-            )
-            dollars = price(reply.model, usage) or price(model, usage)
-            self._warm[context] = dollars or 0.0
+            charge = self._charge_for(reply, question, size)
+        except Unavailable:
+            if self.control.cancel.is_set():  # The provider bills a call that we walked away from.
+                charge = charge._replace(input_tokens=size, dollars=expected)
+            raise
         finally:
-            self.meter.settle(reserved, usage, dollars)
+            self.meter.settle(
+                expected or 0.0, Usage(charge.input_tokens, charge.output_tokens), charge.dollars
+            )
+            self.control.charged(charge)
         if self.control.cancel.is_set() and reply.status != "complete":
             return None  # It was the cancellation that broke it off, so it says nothing of the model.
-        return reply
+        self._usual_output = (self._usual_output + charge.output_tokens) // 2
+        return _Answered(reply, started, time.monotonic() - started, charge.dollars)
+
+    def _charge_for(self, reply: Reply, question: Question, size: int) -> Charge:
+        model = question.model or self._profile.model
+        tariff = tariff_of(self._profile, self.settings, model)
+        if tariff.basis != "set" and reply.model and reply.model != model:
+            answering = tariff_of(self._profile, self.settings, reply.model)
+            tariff = answering if answering.basis in ("list", "set") or not tariff.rates else tariff
+        usages = [
+            Usage(
+                input=call.input_tokens or size + QUESTION_TOKENS,
+                output=call.output_tokens or estimate_tokens(call.reasoning + call.text),
+                cache_read=call.cache_read_tokens or 0,
+                cache_write=call.cache_write_tokens or 0,
+                hour_cache_write=_written_for_an_hour(call, tariff.hour_cache),
+            )
+            for call in (reply, reply.priming)
+            if call
+        ]
+        dollars = sum(tariff.of(usage) or 0 for usage in usages) if tariff.rates else None
+        return Charge(model, sum(u.input for u in usages), sum(u.output for u in usages), dollars)
+
+    def _fault_of(self, reply: Reply, arm: Arm) -> Discard | None:
+        """Why a reply that looks sound says nothing of this model in this context."""
+        if arm.view == CLEAN or reply.status != "complete":
+            return None
+        if self.usual_models and reply.model and not arm.model and reply.model not in self.usual_models:
+            return "other_model"
+        size = self._profile.context_tokens or 0
+        if arm.view != WHOLE or size < _SMALLEST_CHECKED_FOR_CUTS or not reply.input_tokens:
+            return None
+        if reply.input_tokens >= size / 2:
+            return None
+        # Many servers leave earlier thinking out, and pictures are only guessed at.
+        unsure = sum(block.tokens for block in self.subject.blocks() if block.kind in ("thinking", "media"))
+        return "context_cut" if reply.input_tokens < (size - unsure) / 2 else None
 
     def _discard(self, why: Discard, reply: Reply, probe: Probe, arm: Arm) -> None:
         """Counts an unusable reply, and stops the run after too many in a row."""
         self._discarded[why] += 1
         if why == "truncated":
             self.truncated.append((probe, arm))
-        self._unusable_in_a_row += 1
-        if self._unusable_in_a_row >= _MOST_UNUSABLE_IN_A_ROW:
-            reason = (
-                f"{_MOST_UNUSABLE_IN_A_ROW} replies in a row were unusable; the last {_DISCARD_REASONS[why]}"
-            )
+        self._unusable_in_a_row[view_key(arm.view)] += 1
+        most = _MOST_UNUSABLE_CLEAN if arm.view == CLEAN else _MOST_UNUSABLE_IN_A_ROW
+        if self._unusable_in_a_row[view_key(arm.view)] >= most:
+            reason = f"{most} replies in a row were unusable; the last {_DISCARD_REASONS[why]}"
             if reply.detail:
                 reason += f" ({one_line(reply.detail)})"
             self.meter.stop("unusable", reason)
@@ -257,11 +313,7 @@ class Runner:
         self.control.progress(f"{stage}: {plural(spent.calls, 'call')}{money}")
 
 
-def view_key(view: View) -> Hashable:
-    """Equal for views that show the same context."""
-    return (view.drop, frozenset(view.rewrite.items()), view.until, view.without_thinking, view.append)
-
-
-def _cache_key(question: Question) -> Hashable:
-    """Equal for questions that can share a provider's prompt cache."""
-    return (view_key(question.view), question.rules, question.model)
+def _written_for_an_hour(reply: Reply, by_default: bool) -> int:
+    if reply.hour_cache_write_tokens is not None:
+        return reply.hour_cache_write_tokens
+    return (reply.cache_write_tokens or 0) * by_default

@@ -5,14 +5,17 @@ from collections.abc import Callable
 from statistics import median
 
 from ..core.subject import CLEAN
-from .baseline import Baseline, Candidate, evidence_per_token, why_easy
+from .baseline import Baseline, Candidate, why_easy
 from .probe import Probe, Sample
 from .runner import Arm, Runner
 from .sets import ProbeSet
 from .settings import FEWEST_PROBES, HARDEST, ProbeSettings
 
 CLEAN_ARM = Arm(view=CLEAN)
-_CLEAR_MARGIN = 1.25
+# Each as a multiple of the length from which a probe is hard.
+_CLEAR_MARGIN = 1.5
+_PLAINLY_HARD = 2.5
+_NEEDLESSLY_LONG = 8
 
 
 def candidates_wanted(settings: ProbeSettings) -> int:
@@ -57,9 +60,10 @@ class BaselineMaker:
     def _screen(self) -> None:
         while not self.runner.stopped:
             self._finish_trials()
-            if self.runner.stopped or len(self._hard()) >= self.settings.count:
+            if self.runner.stopped:
                 return
-            fresh = self._next_candidates()
+            has_enough = len(self._hard()) >= self.settings.count
+            fresh = self._easier_candidates() if has_enough else self._next_candidates()
             if not fresh:
                 return
             self.baseline.trials += [Candidate(probe) for probe in fresh]
@@ -88,11 +92,25 @@ class BaselineMaker:
 
     def _is_open(self, trial: Candidate) -> bool:
         plainly_easy = any(sample.tokens < self.hard_tokens / 3 for sample in trial.samples)
+        plainly_hard = not why_easy(trial.samples, round(_PLAINLY_HARD * self.hard_tokens))
         enough = len(trial.samples) >= self.settings.screen_samples or trial.unusable >= 2
-        return not (trial.rejected or plainly_easy or enough)
+        return not (trial.rejected or plainly_easy or plainly_hard or enough)
 
     def _hard(self) -> list[Candidate]:
         return [trial for trial in self.baseline.trials if not trial.rejected]
+
+    def _easier_candidates(self) -> list[Probe]:
+        """Thinking is half of what a probe costs, so a level is tried below one that is needlessly long."""
+        baseline = self.baseline
+        level = baseline.difficulty
+        tried = {trial.probe.difficulty for trial in baseline.trials}
+        if level is None or level == 1 or level - 1 in tried:
+            return []
+        own = [trial for trial in self._hard() if trial.probe.difficulty == level and trial.samples]
+        if not own or median(map(_length, own)) < _NEEDLESSLY_LONG * self.hard_tokens:
+            return []
+        baseline.difficulty = level - 1
+        return self.probe_set.probes(level - 1, baseline.seed)[: self.settings.count]
 
     def _next_candidates(self) -> list[Probe]:
         baseline = self.baseline
@@ -101,9 +119,10 @@ class BaselineMaker:
             tried = {trial.probe.id for trial in baseline.trials}
             return [probe for probe in self.probe_set.fixed if probe.id not in tried][:wanted]
         if baseline.trials:
-            if baseline.difficulty >= HARDEST:
+            hardest = max(trial.probe.difficulty or 0 for trial in baseline.trials)
+            if hardest >= HARDEST:
                 return []
-            baseline.difficulty += 1
+            baseline.difficulty = hardest + 1
         seeds = range(baseline.seed, baseline.seed + wanted)
         pool = [probe for seed in seeds for probe in self.probe_set.probes(baseline.difficulty, seed)]
         # Each kind of problem comes up once before any comes up again, and those not yet covered go first.
@@ -116,8 +135,10 @@ class BaselineMaker:
 
     def _choose(self) -> None:
         def merit(trial: Candidate) -> tuple[bool, bool, float]:
-            clear = median(s.tokens for s in trial.samples) >= _CLEAR_MARGIN * self.hard_tokens
-            return trial.probe in self.baseline.probes, clear, evidence_per_token(trial.samples)
+            """The shortest that are clearly hard. Their noise is no greater than that of long ones."""
+            length = _length(trial) if trial.samples else 0
+            is_clear = length >= _CLEAR_MARGIN * self.hard_tokens
+            return trial.probe in self.baseline.probes, is_clear, -length if is_clear else length
 
         best = sorted(self._hard(), key=merit, reverse=True)[: self.settings.count]
         self.baseline.probes = [trial.probe for trial in self._hard() if trial in best]
@@ -150,6 +171,10 @@ class BaselineMaker:
                 trial.rejected = why
                 baseline.probes.remove(trial.probe)
                 baseline.samples = [sample for sample in baseline.samples if sample.probe != trial.probe.id]
+
+
+def _length(trial: Candidate) -> float:
+    return median(sample.tokens for sample in trial.samples)
 
 
 def _kind(probe: Probe) -> str:

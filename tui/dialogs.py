@@ -11,6 +11,7 @@ from rich.text import Text
 from textual.app import ComposeResult, SuspendNotSupported
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
+from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
@@ -60,10 +61,23 @@ class Confirm(Dialog):
         Binding("e", "edit", "Edit"),
     ]
 
-    def __init__(self, title: str, body: Sequence[str], editable: Path | None = None) -> None:
-        edit = [("e", "edit")] if editable else []
-        super().__init__(title, body, [("y", "go ahead"), *edit, ("↑↓", "scroll"), ("esc", "cancel")])
+    def __init__(
+        self,
+        title: str,
+        body: Sequence[str],
+        editable: Path | None = None,
+        other: tuple[str, str] | None = None,
+    ) -> None:
+        """`other` is the key and the name of another choice, which closes the dialog with None."""
+        more = [*([other] if other else []), *([("e", "edit")] if editable else [])]
+        super().__init__(title, body, [("y", "go ahead"), *more, ("↑↓", "scroll"), ("esc", "cancel")])
         self._editable = editable
+        self._other_key = other and other[0]
+
+    def on_key(self, event: Key) -> None:
+        if event.key == self._other_key:
+            event.stop()
+            self.dismiss(None)
 
     def on_mount(self) -> None:
         # On a small screen they would cover what is being agreed to.

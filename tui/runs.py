@@ -97,15 +97,17 @@ class RunningActions:
                 plan = action.prepare(target)
                 if plan.pointless:
                     raise Unavailable(plan.pointless)
-                if not self._agreed_to(run, plan):
+                while (agreed := self._answer_to(run, plan)) is None and plan.other:
+                    plan = plan.other.prepare()
+                if not agreed:
                     plan.decline()
                     return
                 run.progress = "starting"
                 failed = "stopped"
                 control = Control(
                     progress=lambda text: setattr(run, "progress", text),
-                    ask=lambda question: self._agreed(
-                        run, lambda: Confirm(plan.title, question.splitlines())
+                    ask=lambda question: bool(
+                        self._answer(run, lambda: Confirm(plan.title, question.splitlines()))
                     ),
                     cancel=run.cancel,
                 )
@@ -118,13 +120,15 @@ class RunningActions:
         finally:
             del self._runs[session_id]
 
-    def _agreed_to(self, run: _Running, plan: Plan[Any]) -> bool:
+    def _answer_to(self, run: _Running, plan: Plan[Any]) -> bool | None:
+        """None asks for the plan's other choice."""
         lines = list(plan.lines)
         if plan.draft:
             lines += ["", *read_text(plan.draft).splitlines()]
-        return self._agreed(run, lambda: Confirm(plan.title, lines, plan.draft))
+        other = plan.other and (plan.other.key, plan.other.label)
+        return self._answer(run, lambda: Confirm(plan.title, lines, plan.draft, other))
 
-    def _agreed(self, run: _Running, dialog: Callable[[], Confirm]) -> bool:
+    def _answer(self, run: _Running, dialog: Callable[[], Confirm]) -> bool | None:
         """Shows the dialog, and blocks until it is answered or the run is cancelled."""
         answer: Future[bool | None] = Future()
         run.progress = "waiting for your answer"
@@ -132,7 +136,7 @@ class RunningActions:
             self._on_screen(lambda: self._app.push_screen(dialog(), answer.set_result))
         while not run.cancel.is_set():
             with suppress(TimeoutError):
-                return bool(answer.result(timeout=0.1))
+                return answer.result(timeout=0.1)
         return False
 
     def _show(self, run: _Running, message: Message) -> None:

@@ -1,12 +1,15 @@
 """A build file: an endpoint and a prompt, or the user's own harness."""
 
+import json
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...conversation import files
-from ...conversation.forms.catalog import CHAT
+from ...conversation.data import obj, objs, without
+from ...conversation.forms.base import Tool
+from ...conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from ...conversation.model import Conversation
 from ...core.errors import InputError
 from ...core.settings import Limits, Table
@@ -16,6 +19,7 @@ from ...core.userfiles import convert, read_text, read_toml
 from ...probes import endpoint
 from ...probes.endpoint_address import address_of
 from .harness import HarnessSubject
+from .workers import Workers
 
 
 class _File(Table, frozen=True):
@@ -26,6 +30,9 @@ class _File(Table, frozen=True):
     system_prompt_file: str | None = None
     conversation: str | list[str] | None = None
     command: str | list[str] | None = None
+    keep_running: bool = False
+    effort: str | None = None
+    tools: str | None = None  # a JSON file
 
 
 @dataclass(frozen=True)
@@ -38,16 +45,27 @@ class Build:
     conversation: Conversation | None
     command: tuple[str, ...]
     named_files: tuple[Path, ...] = ()
+    effort: str | None = None
+    tools: tuple[Tool, ...] | None = None  # None leaves those of the conversation
+    workers: Workers | None = None  # of a harness that keeps running
 
     def open(self, context: Conversation) -> Subject:
         """This build, with the context before each question."""
         if self.system_prompt is not None:
             context = _without_system(context).instructed(self.system_prompt)
+        if self.effort or self.tools is not None:
+            context = self._with_settings(context)
         if self.command:
-            return HarnessSubject(self.command, self.path, self.model, context.to(CHAT))
+            return HarnessSubject(self.command, self.path, self.model, context.to(CHAT), self.workers)
         subject = endpoint.open_subject(context, self.endpoint, self.model, self.provider)
         subject.require("ask")
         return subject
+
+    def _with_settings(self, context: Conversation) -> Conversation:
+        form = context.form
+        tools = form.tools(context.params) if self.tools is None else self.tools
+        params = without(context.params, "tools") | form.settings(tools, self.effort or context.effort)
+        return replace(context, params=params)
 
 
 def read_build(path: Path, limits: Limits) -> Build:
@@ -57,6 +75,8 @@ def read_build(path: Path, limits: Limits) -> Build:
         raise InputError("give `command` or an endpoint, not both", path)
     if not file.command and not (file.model and (file.endpoint or file.provider)):
         raise InputError("a build needs `endpoint` (or `provider`) and `model`, or else `command`", path)
+    if file.keep_running and not file.command:
+        raise InputError("`keep_running` is for a `command`", path)
     if file.system_prompt is not None and file.system_prompt_file:
         raise InputError("give `system_prompt` or `system_prompt_file`, not both", path)
     try:
@@ -84,8 +104,26 @@ def read_build(path: Path, limits: Limits) -> Build:
         read_text(beside(file.system_prompt_file)) if file.system_prompt_file else file.system_prompt,
         _joined([files.load(beside(name), limits) for name in names]),
         tuple(command),
-        tuple(map(beside, filter(None, (*names, file.system_prompt_file)))),
+        tuple(map(beside, filter(None, (*names, file.system_prompt_file, file.tools)))),
+        file.effort,
+        _tools_in(beside(file.tools)) if file.tools else None,
+        Workers(command, path.parent) if file.keep_running else None,
     )
+
+
+def _tools_in(path: Path) -> tuple[Tool, ...]:
+    """A list of definitions in any provider's form, or a request body that holds one."""
+    try:
+        given = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"not JSON: {error.msg}", path, error.lineno) from error
+    listed = objs(obj(given).get("tools") or given)
+    # Anthropic's reader takes any entry with a name, so it comes last.
+    for form in (CHAT, GEMINI, RESPONSES, ANTHROPIC):
+        tools = form.tools({"tools": listed})
+        if all(tool.name for tool in tools) and (tools or given == []):
+            return tuple(tools)
+    raise InputError("expected a list of tool definitions, as in a request's `tools`", path)
 
 
 def _joined(recordings: list[Conversation]) -> Conversation | None:

@@ -1,5 +1,7 @@
 """One run of the gate on two builds."""
 
+import dataclasses
+import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -10,12 +12,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...core.control import Control
+from ...core.own_spending import booked
 from ...core.redaction import redact
 from ...core.settings import Settings
 from ...core.store import Store
 from ...core.subject import Subject
 from ...core.text import digest, plural, short_count
-from ...probes.cost import QUESTION_TOKENS, Caps, Estimate, Spent, Stop
+from ...probes.cost import Caps, Spent, Stop
+from ...probes.estimate import Estimate
 from ...probes.probe import Probe, Sample, lengths
 from ...probes.run import ProbeRun, ProbeSetup
 from ...probes.runner import Arm, Runner
@@ -27,6 +31,7 @@ from .sampling import BuildRole, decide
 from .settings import GateSettings
 
 _USUAL_CALLS = 200  # of one build at one checkpoint
+_USUAL_QUICK_CALLS = 22
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,7 @@ class GateOptions:
     domain: str | None = None
     saved_reference: Path | None = None
     fresh: bool = False
+    quick: bool = False
     caps: Caps
 
 
@@ -63,6 +69,9 @@ class Gate(ExitStack):
         self.store = store
         self.options = options
         self.margins = Margins(settings.table(GateSettings).margin, settings.thresholds.accuracy_margin)
+        if options.quick:
+            large = settings.thresholds.quick_margin
+            self.margins = Margins(large, max(large, self.margins.accuracy), quick=True)
         self.notes: list[str] = []
         self.subjects: dict[tuple[BuildRole, int], Subject] = {}
         self.turns = self._open_subjects()
@@ -87,21 +96,20 @@ class Gate(ExitStack):
         estimates = [] if self._state else [base]
         for (role, turn), subject in self.subjects.items():
             done: int = getattr(cells[turn], role).asked if cells else 0
-            calls = max(_USUAL_CALLS - done, 0 if role == "reference" else _USUAL_CALLS // 4)
+            usual = _USUAL_QUICK_CALLS if self.options.quick else _USUAL_CALLS
+            calls = max(usual - done, 0 if role == "reference" else usual // 4)
             estimates.append(replace(base, profile=subject.profile(), in_context_calls=calls, clean_calls=0))
-        caps = self.setup.caps
         return [
             *(f"{role.capitalize()}: {self._name(role)}" for role in self.builds),
             "Checkpoints: "
             + ", ".join(f"turn {t} (~{short_count(self._size(t))} tokens)" for t in self.turns),
             *self.notes,
             *_cost(estimates),
-            f"It stops once the data decide, or at {caps.calls:,} calls or ${caps.dollars:,.2f}.",
         ]
 
     def run(self, control: Control) -> GateResult:
         """Samples both builds until the data decide or the budget ends."""
-        run = ProbeRun(self.setup, _asking_once(control))
+        run = ProbeRun(self.setup, _asking_once(booked(control, self.store, "gate")))
         sampler = _BuildSampler(self.subjects, run)
         current = self._state or self._new_state(run)
         judgement = self._decide(current, sampler) if current.probes else judge(current.cells, self.margins)
@@ -249,22 +257,19 @@ def _asking_once(control: Control) -> Control:
             answers.append(control.ask(question))
         return answers[0]
 
-    return Control(control.progress, ask, control.cancel)
+    return dataclasses.replace(control, ask=ask)
 
 
 def _cost(estimates: Sequence[Estimate]) -> list[str]:
-    calls = [e.in_context_calls + e.clean_calls for e in estimates]
-    read = sum(
-        e.in_context_calls * (e.profile.context_tokens or 0) + e.clean_calls * (e.profile.fixed_tokens or 0)
-        for e in estimates
-    )
-    written = sum(count * e.output_tokens for count, e in zip(calls, estimates, strict=True))
-    tokens = f"~{short_count(read + sum(calls) * QUESTION_TOKENS)} tokens in, ~{short_count(written)} out"
-    prices = [[e.dollars(cached) for e in estimates] for cached in (True, False)]
-    cached, uncached = (sum(price or 0 for price in each) for each in prices)
+    calls = sum(each.calls for each in estimates)
+    minutes = plural(math.ceil(sum(each.minutes for each in estimates if each.calls)), "minute")
+    read = short_count(sum(each.input_tokens for each in estimates))
+    written = short_count(sum(each.calls * each.output_tokens for each in estimates))
+    prices = [[each.dollars(cached) for each in estimates] for cached in (True, False)]
+    cached, uncached = (None if None in own else sum(filter(None, own)) for own in prices)
+    dearest = max(estimates, key=lambda each: each.worst_dollars() or 0)
     return [
-        f"To show that two builds are alike takes about {sum(calls):,} calls: {tokens}",
-        "Cost: unknown, as a model has no list price."
-        if None in prices[0]
-        else f"Cost: ~${cached:,.2f} at list price, ~${uncached:,.2f} with no prompt cache",
+        f"To show that two builds are alike takes about {calls:,} calls in ~{minutes}: "
+        f"~{read} tokens in, ~{written} out",
+        *dearest.cost_lines(cached, uncached),
     ]

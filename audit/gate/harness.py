@@ -23,6 +23,7 @@ from ...core.errors import Unavailable
 from ...core.redaction import excerpt
 from ...core.subject import Block, Capability, Profile, Question, Reply, Retryable, Subject
 from ...core.text import digest
+from .workers import Workers
 
 TRY_AGAIN = 75  # EX_TEMPFAIL
 _TIMEOUT = 3600.0
@@ -41,8 +42,24 @@ class _Plain(msgspec.Struct):
 
 
 class HarnessSubject(Subject):
-    def __init__(self, command: Sequence[str], build: Path, model: str | None, context: Conversation) -> None:
-        self._command, self._folder, self._model, self._context = command, build.parent, model, context
+    def __init__(
+        self,
+        command: Sequence[str],
+        build: Path,
+        model: str | None,
+        context: Conversation,
+        workers: Workers | None,
+    ) -> None:
+        """Without `workers`, the program is started anew for each request."""
+        self._command = command
+        self._folder = build.parent
+        self._model = model
+        self._context = context
+        self._workers = workers
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.close()
 
     def profile(self) -> Profile:
         return Profile(
@@ -50,6 +67,7 @@ class HarnessSubject(Subject):
             label=excerpt(" ".join(self._command), 60),
             session=self._context.id,
             model=self._model,
+            effort=self._context.effort,
             fingerprint=digest(*self._command, *self._file_digests(), self._context.system),
             context_tokens=self._context.tokens,
             fixed_tokens=self._context.fixed_tokens,
@@ -66,7 +84,8 @@ class HarnessSubject(Subject):
             self._context.apply(question.view).instructed(question.rules).followed_by(question.text or "")
         )
         request = context.body() | {"model": question.model or self._model, "sample": question.sample}
-        output = self._run(to_json(request).encode(), question.timeout or _TIMEOUT, cancel)
+        run = self._workers.ask if self._workers else self._run
+        output = run(to_json(request).encode(), question.timeout or _TIMEOUT, cancel)
         try:
             answer = obj(json.loads(output))
             if form := next((form for key, form in _FORMS.items() if key in answer), None):

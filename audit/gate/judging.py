@@ -7,15 +7,19 @@ from typing import Literal
 from msgspec import Struct, field
 
 from ...core.records import Interval
+from ...core.settings import Thresholds
 from ...probes.probe import Sample, accuracies, lengths
-from ...probes.quality import pair
+from ...probes.quality import pair, skipping_is_confirmed
 from ...probes.stats.means import mean_change, share_interval
-from ...probes.stats.shift import CONFIDENCE, critical_value, shift
+from ...probes.stats.shift import CONFIDENCE, Shift, critical_value, shift
 
 Result = Literal["pass", "fail", "inconclusive"]
 # Samples grow by a third between looks, so a dozen looks are as open to chance as 16 equal ones.
 Z = critical_value((1 - CONFIDENCE) / 2, 16)
+_QUICK_Z = critical_value(0.05, 5)
 FEWEST_SAMPLES = 16
+# Many looks at several checkpoints each have a chance of taking a run of skips for a fault.
+_SKIPPING = Thresholds(false_alarm=0.002)
 _USUAL_SAMPLES = 160
 _MOST_NEEDED = 100_000
 
@@ -37,6 +41,8 @@ class Cell(Struct):
 class Margins(Struct, frozen=True):
     length: float
     accuracy: float
+    # Only a drop fails, and a pass rules out just a large one. That takes far fewer replies.
+    quick: bool = False
 
 
 class Accuracy(Struct, frozen=True, kw_only=True):
@@ -84,13 +90,14 @@ def judge(cells: Sequence[Cell], margins: Margins) -> Judgement:
 
 
 def _checkpoint(cell: Cell, first: Cell, margins: Margins) -> Checkpoint:
-    found = shift(lengths(cell.reference.samples), lengths(cell.candidate.samples), Z)
+    z = _QUICK_Z if margins.quick else Z
+    found = shift(lengths(cell.reference.samples), lengths(cell.candidate.samples), z)
     interval, accuracy = found and found.interval, _accuracy([cell], margins)
     samples = min(len(cell.reference.samples), len(cell.candidate.samples))
-    result, reason = _rule(cell, interval if samples >= FEWEST_SAMPLES // 2 else None, accuracy, margins)
+    result, reason = _rule(cell, found if samples >= FEWEST_SAMPLES // 2 else None, accuracy, margins)
     needed = 2 * max(_USUAL_SAMPLES - samples, FEWEST_SAMPLES)
     if found and interval:
-        edges = [math.log(1 - margins.length), math.log(1 + margins.length)]
+        edges = [math.log(1 - margins.length), math.inf if margins.quick else math.log(1 + margins.length)]
         room = min(abs(math.log(found.ratio) - edge) for edge in edges)
         needed = max(
             _calls_to_narrow(2 * samples, math.log(interval[1] / interval[0]) / 2, room), FEWEST_SAMPLES
@@ -115,10 +122,16 @@ def _checkpoint(cell: Cell, first: Cell, margins: Margins) -> Checkpoint:
     )
 
 
-def _rule(cell: Cell, interval: Interval | None, accuracy: Accuracy, margins: Margins) -> tuple[Result, str]:
-    if interval is None:
+def _rule(cell: Cell, found: Shift | None, accuracy: Accuracy, margins: Margins) -> tuple[Result, str]:
+    if found is None or found.interval is None:
         return "inconclusive", "too few samples"
-    low, high = 1 - margins.length, 1 + margins.length
+    interval = found.interval
+    low = 1 - margins.length
+    high = math.inf if margins.quick else 1 + margins.length
+    if margins.quick and found.ratio <= low and interval[1] < 1 - margins.length / 3:
+        return "fail", f"{1 - found.ratio:.0%} shorter"
+    if _skips(cell):
+        return "fail", "it skips thinking"
     if interval[1] < low or interval[0] > high:
         return "fail", f"more than {margins.length:.0%} {'shorter' if interval[1] < low else 'longer'}"
     if accuracy.result == "fail":
@@ -133,7 +146,12 @@ def _rule(cell: Cell, interval: Interval | None, accuracy: Accuracy, margins: Ma
         return "inconclusive", "usable replies: {:.0%} of the reference's, {:.0%} of the candidate's".format(
             *usable
         )
-    return "pass", f"within {margins.length:.0%}"
+    return "pass", f"no drop of {margins.length:.0%}" if margins.quick else f"within {margins.length:.0%}"
+
+
+def _skips(cell: Cell) -> bool:
+    """A median does not show the replies with no thinking."""
+    return skipping_is_confirmed(cell.reference.samples, cell.candidate.samples, _SKIPPING)
 
 
 def _accuracy(cells: Sequence[Cell], margins: Margins) -> Accuracy:

@@ -1,9 +1,11 @@
 """Sections 4 to 6: what is done about drift, what it is, and what it stops."""
 
+import math
 from collections.abc import Iterator
 
 from ...core.findings import current_probe, describe
-from ...core.records import Finding, Measurement
+from ...core.records import Finding, Measurement, Mitigation
+from ...core.session import Session
 from ...core.text import plural, short_count
 from ..gate.settings import GateSettings
 from ..incidents.record import IncidentSettings, when
@@ -15,6 +17,8 @@ _DIAGNOSES = (
     ("template_collapse", "yes", "often", "The same openings whatever the problem", "Vary the prompts"),
     ("model_change", "yes", "yes", "Model or effort changed; counts pile up", "A new baseline, or route"),
 )
+
+_ITS_OWN_COMPACTION = 10  # seconds between a compaction and the remedy that made it
 
 
 def mitigation_pipeline(facts: Facts) -> Iterator[Block]:
@@ -44,12 +48,12 @@ def mitigation_pipeline(facts: Facts) -> Iterator[Block]:
             (
                 (
                     *(session.turn_at(m.time), m.tier, m.action, m.outcome.replace("_", " ")),
-                    *(_effect(m.before), _effect(m.after), m.tokens_before, m.tokens_after),
+                    *(*map(_effect, _around(m, session)), m.tokens_before, m.tokens_after),
                 )
                 for m in session.mitigations
             ),
         )
-    if not any(m.after and m.after.samples for m in session.mitigations):
+    if not any(_around(m, session)[1] for m in session.mitigations):
         yield facts.unmeasured("The effect of any tier", "mitigate")
     yield as_background(Verbatim("Prompt rules", harness.prompt_rules))
     yield as_background(Verbatim("Checkpoint format", harness.checkpoint))
@@ -172,6 +176,19 @@ def gating_policy(facts: Facts) -> Iterator[Block]:
         "driftscope gate candidate.toml --reference reference.toml",
         background=True,
     )
+
+
+def _around(remedy: Mitigation, session: Session) -> tuple[Measurement | None, Measurement | None]:
+    """What its own trial measured, or else the probes on either side of it, up to any other change."""
+    if remedy.outcome != "applied" or (remedy.after and remedy.after.samples):
+        return remedy.before, remedy.after if remedy.after and remedy.after.samples else None
+    changes = [m.time for m in session.mitigations if m.outcome == "applied" and m is not remedy]
+    changes += [c.time for c in session.compactions if abs(c.time - remedy.time) > _ITS_OWN_COMPACTION]
+    start = max((time for time in changes if time < remedy.time), default=-math.inf)
+    end = min((time for time in changes if time > remedy.time), default=math.inf)
+    before = [result.length for result in session.probe_results if start < result.time <= remedy.time]
+    after = [result.length for result in session.probe_results if remedy.time < result.time < end]
+    return remedy.before or next(reversed(before), None), next(iter(after), None)
 
 
 def _effect(measured: Measurement | None) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from ...core.records import Interval, Verdict
+from ...probes.pool import PooledResult
 
 FEWEST_A_SIDE = 8  # sessions, for a change over time
 Direction = Literal["falls", "rises", "flat", "unknown"]
@@ -83,6 +84,7 @@ class Curve(Effect, frozen=True, kw_only=True):
     points: dict[Measure, tuple[Point, ...]]
     usual_range: tuple[int, int]  # of the context sizes behind it
     compacted_tokens: int | None  # the usual context just after a compaction
+    probes: tuple[PooledResult, ...] = ()  # pooled over sessions, one for each effort
 
 
 class Cause(Struct, frozen=True):

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from ...core.text import plural
+from ...core.findings import with_interval
+from ...core.text import plural, short_count
+from ...probes.pool import PooledResult
 from .results import (
     FEWEST_A_SIDE,
     Cause,
@@ -125,6 +127,19 @@ def _resting(rests_on: tuple[str, ...]) -> str:
     return f" This rests on {', and on '.join(rests_on)}." if rests_on else ""
 
 
+def _probes_sentence(pooled: PooledResult) -> str:
+    length = pooled.length
+    outcome = {"drift": "confirm a fall", "steady": "rule out drift", "inconclusive": "cannot tell yet"}
+    effort = f" at effort {pooled.effort}" if pooled.effort else ""
+    sentence = (
+        f"Probes in {plural(pooled.sessions, 'session')} of ~{short_count(pooled.context_tokens)} tokens"
+        f"{effort} {outcome[length.verdict]}: {with_interval(length)} of a fresh session's thinking"
+    )
+    if pooled.controls.verdict == "drift":
+        sentence += f". Fresh sessions too have fallen, to {with_interval(pooled.controls)} of the baseline"
+    return sentence
+
+
 def curve_details(curve: Curve, only_notable: bool = False) -> list[str]:
     """The figures behind the sentence, or only the further ones that rise or fall. None that is unknown."""
     effects = {f"At effort {effort}": effect for effort, effect in curve.efforts.items()}
@@ -136,7 +151,8 @@ def curve_details(curve: Curve, only_notable: bool = False) -> list[str]:
             "At four times the context": curve,
             "With the first ten calls too": curve.with_opening,
         } | effects
-    lines = [f"{name}: {_figures(effect)}" for name, effect in effects.items() if effect.thinking.ratio]
+    lines = [*map(_probes_sentence, curve.probes)]
+    lines += [f"{name}: {_figures(effect)}" for name, effect in effects.items() if effect.thinking.ratio]
     for outcome in curve.outcomes:
         moves = {outcome.verdict, outcome.compaction_verdict} & {"falls", "rises"}
         if (figures := _outcome_figures(outcome)) and (moves or not only_notable):

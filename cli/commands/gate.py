@@ -32,6 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="reuse the reference's samples from here, and save them here",
     )
+    parser.add_argument(
+        "--quick", action="store_true", help="fail only on a drop of 30%%, at a fraction of the cost"
+    )
     parser.add_argument("--fresh", action="store_true", help="use no samples from an earlier run")
     parser.add_argument("--junit", metavar="FILE", type=Path, help="write JUnit XML")
     parser.add_argument("--markdown", metavar="FILE", type=Path, help="write Markdown for a pull request")
@@ -61,6 +64,7 @@ def run(args: argparse.Namespace) -> int:
         domain=args.domain,
         saved_reference=args.saved_reference,
         fresh=args.fresh,
+        quick=args.quick,
         caps=args.settings.table(GateSettings).caps.overridden(args.max_calls, args.max_dollars),
     )
     with Gate(builds[0], builds[1], Store.open(), args.settings, options) as gate:

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
     parser.add_argument(
+        "--quick", action="store_true", help="a third of the cost; rules out a drop of 30%%, not 20%%"
+    )
+    parser.add_argument(
         "--max-samples", metavar="N", type=positive_int, help="the most probes to ask in context"
     )
     parser.add_argument(
@@ -36,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.sweep:
         return _sweep(args)
-    options = probe.ProbeOptions(**probing_arguments(args), max_samples=args.max_samples)
+    options = probe.ProbeOptions(**probing_arguments(args), max_samples=args.max_samples, quick=args.quick)
     with open_target(args) as target:
         report = carry_out(probe.prepare(target, options), args)
     if args.json:
@@ -51,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_json(report: "DriftReport") -> None:
     fields = asdict(report.result)
-    for internal in ("claim", "length", "origin", "simulated", "floor", "growth"):
+    for internal in ("claim", "length", "origin", "simulated", "floor", "growth", "calls", "dollars"):
         del fields[internal]
     floor = report.result.floor
     growth = report.result.growth

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
+from ...core import own_spending
 from ...core.errors import Exit, Unavailable
 from ...core.redaction import redact
 from ...core.session import Session
@@ -55,11 +56,15 @@ def run(args: argparse.Namespace) -> int:
             return Exit.OK
         detail = detail_of(target.session, args.settings.thresholds)
         detail = replace(detail, row=target.labelled(detail.row))
+        store = target.existing_store
+        spent = own_spending.runs(store, target.session.id) if store else []
     losses = _losses(detail.session, args.settings.limits)
     if args.json:
-        print_json(_as_json(detail) | {"losses": losses, "skipped": target.skipped})
+        print_json(_as_json(detail) | {"losses": losses, "own_spending": spent, "skipped": target.skipped})
         return Exit.OK
     say("\n".join(summary_lines(detail.row)))
+    if spent:
+        say(f"driftscope's own calls for it: {own_spending.total(spent)}")
     _print_losses(losses or [])
     _print_items(detail, args.all)
     _print_surface(detail)

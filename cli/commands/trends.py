@@ -52,6 +52,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ...audit.trends.analysis import trends_of
     from ...audit.trends.cohorts import compare
+    from ...audit.trends.probed import with_probes
+    from ...monitor.monitor import open_read_only
 
     cohorts = _cohorts(*args.compare) if args.compare else None
     if args.paths and args.store:
@@ -68,6 +70,10 @@ def run(args: argparse.Namespace) -> int:
         _print_comparison(comparison, args.json)
         return _EXITS[comparison.verdict]
     trends = trends_of(history, allowance)
+    if not args.paths:
+        with ExitStack() as cleanup:
+            stores = [cleanup.enter_context(store) for store in open_read_only(args.store)]
+            trends = with_probes(trends, stores, args.settings.thresholds)
     if args.json:
         _print_json(trends, skipped)
     else:

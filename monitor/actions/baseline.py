@@ -6,10 +6,9 @@ from ...core.control import Control
 from ...probes.baseline import Baseline
 from ...probes.cost import Spent, raise_if_down
 from ...probes.probe import lengths
-from ...probes.run import ProbeRun
 from ...probes.stats.verdict import ZERO_VARIANCE, has_zero_variance
 from .plan import Plan
-from .probing import ProbingOptions, setup_for
+from .probing import ProbingOptions, run_on, setup_for
 from .targets import Target
 
 
@@ -33,7 +32,7 @@ def prepare(target: Target, options: BaselineOptions) -> Plan[BaselineResult]:
         lines += setup.describe()
 
     def run(control: Control) -> BaselineResult:
-        probing = ProbeRun(setup, control)
+        probing = run_on(setup, control, "baseline")
         baseline = probing.baseline(options.fresh)
         raise_if_down(probing.runner.stopped, measured=baseline.usable)
         notes = [*_caveats(baseline), *probing.runner.notes()]

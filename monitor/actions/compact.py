@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from ...core.control import Control
+from ...core.own_spending import booked
 from ...mitigation import compactor, summaries
 from ...mitigation.compaction_plan import CompactionPlan
 from ...mitigation.compactor import CompactionDue, CompactionResult
@@ -54,7 +55,8 @@ def prepare(target: Target, options: CompactOptions | None = None) -> Plan[Compa
     def run(control: Control) -> CompactResult:
         compaction = extracted
         if summarise:
-            compaction = summaries.improved(extracted, subject, target.settings, control)
+            paying = booked(control, target.store, "compact", target.session.id)
+            compaction = summaries.improved(extracted, subject, target.settings, paying)
         if control.cancel.is_set():
             return CompactResult(compaction, due, cancelled=True)
         if not applies:

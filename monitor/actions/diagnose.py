@@ -8,9 +8,8 @@ from ...probes.cost import Spent, raise_if_down
 from ...probes.diagnosis.differential import diagnose, plan_diagnosis
 from ...probes.diagnosis.record import Diagnosis
 from ...probes.diagnosis.settings import DiagnosisSettings
-from ...probes.run import ProbeRun
 from .plan import Message, Plan
-from .probing import ProbingOptions, cancelled, setup_for
+from .probing import ProbingOptions, cancelled, run_on, setup_for
 from .targets import Target
 
 
@@ -26,7 +25,7 @@ def prepare(target: Target, options: ProbingOptions | None = None) -> Plan[Diagn
     setup = setup_for(target, options or ProbingOptions(), target.settings.table(DiagnosisSettings).caps)
 
     def run(control: Control) -> DiagnoseResult:
-        diagnosis, report = diagnose(ProbeRun(setup, control))
+        diagnosis, report = diagnose(run_on(setup, control, "diagnose"))
         length = report.result.length
         raise_if_down(report.stopped, measured=length.samples > 0)
         return DiagnoseResult(diagnosis, length, report.spent, control.cancel.is_set())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...core.control import Control
 from ...core.errors import Unavailable
+from ...core.own_spending import booked
 from ...core.records import Mitigation
 from ...core.userfiles import read_text, write_atomic
 from ...mitigation import brief_files, handoff, note
@@ -42,10 +43,13 @@ def prepare(target: Target, options: HandoffOptions | None = None) -> Plan[Hando
     wants_note = settings.table(MitigationSettings).note if options.note is None else options.note
     cost = note.estimate(subject, settings) if wants_note else ()
 
+    def ask_for_note(control: Control) -> str:
+        return note.section(subject, session, settings, booked(control, target.store, "handoff", session.id))
+
     def write_only(control: Control) -> HandoffResult:
         if not wants_note:
             return HandoffResult(brief)
-        return HandoffResult(note.added_to(brief, note.section(subject, session, settings, control)))
+        return HandoffResult(note.added_to(brief, ask_for_note(control)))
 
     if options.preview or not subject.supports("fresh"):
         return Plan(title=_TITLE, lines=cost, run=write_only, needs_consent=wants_note)
@@ -56,7 +60,7 @@ def prepare(target: Target, options: HandoffOptions | None = None) -> Plan[Hando
     def run(control: Control) -> HandoffResult:
         if wants_note:
             brief_files.keep(draft)
-            written = note.section(subject, session, settings, control)
+            written = ask_for_note(control)
             write_atomic(draft, note.added_to(read_text(draft), written).encode(), 0o600)
             if not control.ask(f"{written}\n\nStart the fresh session with this note in its brief?"):
                 raise Unavailable(f"nothing was started; the brief is in {draft}")

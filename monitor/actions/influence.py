@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ...core.control import Control
 from ...core.errors import Unavailable
+from ...core.own_spending import booked
 from ...influence import InfluencePolicy, Receipts, Study, summary
 from ...influence.counterfactuals import LOOKS
 from ...influence.sealing import timestamped
@@ -58,7 +59,7 @@ def prepare(target: Target, options: InfluenceOptions | None = None) -> Plan[Inf
         lines += (f"No counterfactuals: {obstacle}.",)
 
     def run(control: Control) -> InfluenceResult:
-        receipts = study.run(control)
+        receipts = study.run(booked(control, target.store, "influence", target.session.id))
         if control.cancel.is_set():
             return InfluenceResult(receipts, study.spent, cancelled=True)
         why_undated = ""

@@ -12,9 +12,8 @@ from ...mitigation.escalation import EscalationOptions, EscalationResult, descri
 from ...mitigation.log import ACTIONS
 from ...mitigation.settings import MitigationSettings
 from ...probes.cost import Caps, Spent, raise_if_down
-from ...probes.run import ProbeRun
 from .plan import Message, Plan
-from .probing import ProbingOptions, setup_for
+from .probing import ProbingOptions, run_on, setup_for
 from .targets import Target
 
 NO_DRIFT = "No drift is confirmed, so no tier was tried."
@@ -49,7 +48,7 @@ def prepare(target: Target, options: MitigateOptions | None = None) -> Plan[Miti
                 return tier in settings.automatic
             return control.ask(question)
 
-        probing = ProbeRun(setup, control)
+        probing = run_on(setup, control, "mitigate")
         escalation = escalate(
             probing,
             EscalationOptions(

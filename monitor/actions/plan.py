@@ -21,11 +21,19 @@ class Plan(Generic[Result]):
     needs_consent: bool = True  # False if running it would neither spend nor change the session
     pointless: str = ""  # why it is not worth running, if so
     draft: Path | None = None  # a file that the run uses, for the user to read and edit first
+    other: "Choice[Result] | None" = None  # what the user may ask for instead
 
     def decline(self) -> None:
         """Call it in place of `run`, to remove the draft."""
         if self.draft:
             self.draft.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Choice(Generic[Result]):
+    key: str
+    label: str
+    prepare: Callable[[], Plan[Result]]
 
 
 @dataclass(frozen=True)

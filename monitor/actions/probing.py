@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from ...probes.cost import Caps, Spent
-from ...probes.run import ProbeSetup
+from ...core.control import Control
+from ...core.own_spending import booked
+from ...probes.cost import Caps, Meter, Spent
+from ...probes.run import ProbeRun, ProbeSetup
 from ...probes.settings import ProbeSettings
 from .plan import Message
 from .targets import Target
@@ -31,6 +33,11 @@ def setup_for(target: Target, options: ProbingOptions, usual_caps: Caps | None =
         domain=options.domain,
         caps=caps.overridden(options.max_calls, options.max_dollars),
     )
+
+
+def run_on(setup: ProbeSetup, control: Control, action: str, budget: Meter | None = None) -> ProbeRun:
+    """A run whose every call is stored as spending."""
+    return ProbeRun(setup, booked(control, setup.store, action, setup.session.id), budget)
 
 
 def cancelled(spent: Spent) -> Message:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from ...core.control import Control
 from ...probes.cost import Spent, raise_if_down
 from ...probes.horizon import Horizon
-from ...probes.run import ProbeRun
 from ...probes.sweep import plan_sweep, sweep
 from .plan import Plan
-from .probing import ProbingOptions, setup_for
+from .probing import ProbingOptions, run_on, setup_for
 from .targets import Target
 
 
@@ -23,7 +22,7 @@ def prepare(target: Target, options: ProbingOptions) -> Plan[SweepResult]:
     setup = setup_for(target, options)
 
     def run(control: Control) -> SweepResult:
-        probing = ProbeRun(setup, control)
+        probing = run_on(setup, control, "sweep")
         horizon = sweep(probing)
         raise_if_down(probing.runner.stopped, measured=bool(horizon.points))
         return SweepResult(horizon, probing.runner.notes(), probing.runner.meter.spent)

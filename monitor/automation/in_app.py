@@ -158,7 +158,11 @@ class ScheduledProbes:
             _log.warning("scheduled probes of %s: the shim does not hold its conversation", session_id)
             return
         options = probe.ProbeOptions(
-            probes=self._probes, domain=self._domain, max_samples=schedule.samples_a_run, budget=meter
+            probes=self._probes,
+            domain=self._domain,
+            max_samples=schedule.samples_a_run,
+            budget=meter,
+            action="schedule",
         )
         with Target(session, self._settings, lambda: subject, lambda: store) as target:
             report = probe.prepare(target, options).run(Control(cancel=self._cancel))

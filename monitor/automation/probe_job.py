@@ -51,7 +51,7 @@ class ScheduleJob(Job):
         from ..actions import probe
 
         options = probe.ProbeOptions(
-            max_samples=schedule.samples_a_run, budget=DailyMeter(self.store, schedule)
+            max_samples=schedule.samples_a_run, action="schedule", budget=DailyMeter(self.store, schedule)
         )
         with (
             stored_target(self.store, row.id, self.context.settings) as target,

@@ -26,6 +26,7 @@ ALL_JOBS = READING_JOBS | {
     "receiver": "collector.otlp:ReceiverJob",
     "export": "collector.otlp:ExportJob",
     "schedule": "automation.probe_job:ScheduleJob",
+    "pool": "automation.pool_job:PoolJob",
     "mitigation": "automation.mitigation_job:MitigationJob",
     "alerts": "alerts.job:AlertJob",
 }

@@ -8,6 +8,7 @@ from statistics import median
 
 from ...audit.incidents.log import incidents
 from ...core.findings import current_probe
+from ...core.own_spending import Spending, runs, total
 from ...core.store import Store
 from ...core.text import one_line
 from ...otel.export.metrics import Labels, Metric
@@ -18,6 +19,7 @@ ACTIVE_SECONDS = 3600
 MOST_GROUPS = 50
 MOST_FINDING_KINDS = 20
 _MOST_SESSIONS = 20_000
+_DAY = 86400
 _OTHER: Labels = (("agent", "other"), ("model", "other"))
 # Each is given over the sessions of a group where it is known.
 SIGNALS: dict[str, tuple[Callable[[list[float]], float], str]] = {
@@ -80,10 +82,23 @@ class Dashboard:
             Metric("driftscope.findings", "Findings that ask for attention", dict(findings)),
             Metric("driftscope.incidents", "Unresolved incidents", dict(unresolved)),
             *traffic,
+            *self._own_spending(now),
             *(
                 Metric(f"driftscope.{name}", text, {group: join(v) for group, v in values[name].items()})
                 for name, (join, text) in SIGNALS.items()
             ),
+        ]
+
+    def _own_spending(self, now: float) -> list[Metric]:
+        by_action: defaultdict[Labels, list[Spending]] = defaultdict(list)
+        for run in runs(self._store, since=now - _DAY):
+            by_action[(("action", run.action),)].append(run)
+        totals = {labels: total(own) for labels, own in by_action.items()}
+        calls: dict[Labels, float] = {labels: each.calls for labels, each in totals.items()}
+        dollars = {labels: each.dollars for labels, each in totals.items() if each.dollars is not None}
+        return [
+            Metric("driftscope.spent.calls", "driftscope's own model calls in the last day", calls),
+            Metric("driftscope.spent.dollars", "What those with a price cost", dollars),
         ]
 
     def _refresh(self, now: float) -> None:

@@ -29,6 +29,7 @@ ALERT_STATES = {
     "lost_rules": ("rules lost", "A compaction has left out a rule that you typed."),
     "plan": ("check plan", "Its own plan would break a rule, or has a step that was only ticked off."),
     "breach": ("broke a rule", "It edited a file or ran a command that a rule forbids."),
+    "skipped_thinking": ("no thinking", "On hard probes it sometimes does not think at all."),
     "compaction_due": ("compact now", "The context nears the size at which this model thinks less."),
 }
 OTHER_ALERT = ("alert", "Another finding needs you.")
@@ -47,7 +48,7 @@ _SAMPLE_NOUNS = {
     "lost_rules": "sentence",
     "influence": "answer",
     **dict.fromkeys(("drift", "diagnosis", "accuracy", "self_checks", "model_change"), "probe"),
-    **dict.fromkeys(("template_collapse", "compaction_due", "rollback"), "probe"),
+    **dict.fromkeys(("template_collapse", "compaction_due", "rollback", "skipped_thinking"), "probe"),
 }
 
 PARTIAL_OUTPUT = "Output marked > is too low: the agent logged a count that leaves part of the reply out."

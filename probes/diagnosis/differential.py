@@ -7,35 +7,50 @@ from itertools import pairwise
 from ...core.findings import SHORT_CONTEXT_REMEDY, change_with_range, probe_evidence
 from ...core.records import Finding, Measurement
 from ...core.text import one_line, plural, short_count
+from ..baseline import extend
 from ..collapse import COLLAPSED, Collapse, check_collapse
 from ..drift import run_probes
 from ..drift_report import DriftReport, Evidence, marked
+from ..floor import SHORT_ARM
+from ..probe import lengths
 from ..run import ProbeRun, ProbeSetup
+from ..stats.verdict import measure
 from .bisection import Bisection, Bisector
 from .record import VARIED_PROMPTS, Culprit, Diagnosis, name_of
 from .settings import DiagnosisSettings
+from .size import SizeTest, weigh_size
 from .stored import remember
 
-_USUAL_CALLS, _USUAL_PREFIXES = 110, 12
+# Calls in context, as the benchmark has them: to confirm the drift, to weigh size, and to search.
+_USUAL_PROBES = 10
+_USUAL_FOR_SIZE = 8
+_USUAL_SEARCH = 60
+_USUAL_PREFIXES = 6
 _COMPACT = "Compact, and hand off if the drop outlasts that."
 
 
 def plan_diagnosis(setup: ProbeSetup) -> tuple[str, ...]:
-    """What a usual diagnosis would do and cost, for the user to agree to."""
-    most = setup.settings.table(DiagnosisSettings).bisection_calls
-    probes = 2 * setup.probing.count
+    """What a diagnosis would do and cost, for the user to agree to."""
     if obstacle := setup.subject.why_not("edit"):
-        estimate = setup.estimate(probes, probes)
         what = f"The context cannot be searched for the cause: {obstacle}"
-    else:
-        estimate = setup.estimate(probes + min(_USUAL_CALLS, most), probes, _USUAL_PREFIXES)
-        what = f"Probes first; on drift, searches the context for the cause in up to {most} calls."
-    return (*estimate.lines(), what, *setup.describe())
+        return (*setup.estimate(_USUAL_PROBES, _USUAL_PROBES).lines(), what, *setup.describe())
+    most = setup.settings.table(DiagnosisSettings).bisection_calls
+    by_size = setup.estimate(_USUAL_PROBES + _USUAL_FOR_SIZE, _USUAL_PROBES, 2)
+    with_search = setup.estimate(
+        by_size.in_context_calls + min(_USUAL_SEARCH, most), _USUAL_PROBES, _USUAL_PREFIXES
+    )
+    dollars = by_size.dollars()
+    cheaper = f"{by_size.calls} calls" + ("" if dollars is None else f" and ${dollars:.2f}")
+    what = (
+        f"If size alone explains the drift, it ends after about {cheaper}. "
+        f"If not, it searches the context in at most {most} more."
+    )
+    return (*with_search.lines(), what, *setup.describe())
 
 
 def diagnose(run: ProbeRun) -> tuple[Diagnosis, DriftReport]:
     """Stores the diagnosis as a finding, and any culprits for compaction to take first."""
-    report = run_probes(run)
+    report = run_probes(run, splits_drop=False)
     result, evidence = report.result, report.evidence
     if evidence is None or not result.length.samples:
         return Diagnosis(
@@ -87,21 +102,45 @@ def _context_drift(run: ProbeRun, report: DriftReport) -> Diagnosis:
         remedy=_COMPACT,
         actions=("compact", "handoff"),
     )
-    growth, evidence = report.result.growth, report.evidence
-    if growth and growth.verdict == "steady":
-        found.cause = "cumulative"
+    evidence = report.evidence
+    if obstacle := run.setup.subject.why_not("edit"):
+        found.evidence.append(f"The context cannot be searched for the cause: {obstacle}")
+    if obstacle or evidence is None or run.runner.stopped:
+        return found
+    size = weigh_size(run.sampler(), evidence.clean, report.result.length)
+    found.evidence.append(f"With filler of the same size for every message: {_ratio(size.length)}")
+    if size.explains:
+        _explain_by_size(run, evidence, size, found)
+    elif not run.runner.stopped:
+        calls = run.setup.settings.table(DiagnosisSettings).bisection_calls
+        whole = evidence.context[evidence.onset :]
+        _explain(run.setup, Bisector(run.sampler(), evidence.clean, whole, calls).run(), found)
+    return found
+
+
+def _explain_by_size(run: ProbeRun, evidence: Evidence, size: SizeTest, found: Diagnosis) -> None:
+    """A short context, which is cheap, tells whether a smaller one would do better."""
+    found.cause = "cumulative"
+    found.statement = "The drift comes from the size of the context, and from no one message"
+    remember(run.setup.store, run.setup.session.id, ())
+    if not run.setup.probing.floor:
+        return
+    short = list(evidence.short)
+    if len(short) < 2 * len(evidence.baseline.probes):
+        fresh = run.compare({"short": SHORT_ARM}, "measuring a short context", None, 2).samples["short"]
+        extend(run.setup.store, evidence.baseline, (), fresh)
+        short += fresh
+    thresholds = run.setup.thresholds
+    floor = measure(lengths(evidence.clean), lengths(short), thresholds)
+    growth = measure(
+        lengths(short), lengths([*evidence.context[evidence.onset :], *size.samples]), thresholds
+    )
+    found.evidence.append(f"A short conversation against a fresh one: {_ratio(floor)}")
+    found.evidence.append(f"This size against a short conversation: {_ratio(growth)}")
+    if floor.verdict == "drift" and (growth.ratio or 0) > 1 - thresholds.drift:
         found.statement = "This model thinks less after any conversation, even a short one"
         found.remedy = SHORT_CONTEXT_REMEDY
         found.actions = ("mitigate",)
-    elif obstacle := run.setup.subject.why_not("edit"):
-        found.evidence.append(f"The context cannot be searched for the cause: {obstacle}")
-    elif evidence and not run.runner.stopped:
-        calls = run.setup.settings.table(DiagnosisSettings).bisection_calls
-        # What any short context costs is no block's doing.
-        low_floor = evidence.floor and evidence.floor.verdict == "drift"
-        reference = evidence.short if low_floor else evidence.clean
-        _explain(run.setup, Bisector(run.sampler(), reference, calls).run(), found)
-    return found
 
 
 def _explain(setup: ProbeSetup, bisection: Bisection, found: Diagnosis) -> None:
@@ -122,15 +161,14 @@ def _explain(setup: ProbeSetup, bisection: Bisection, found: Diagnosis) -> None:
                 time=block.time,
             )
         )
-        found.evidence.append(f"Culprit: {name_of(block)}. With it against without: {_ratio(effect)}")
+        found.evidence.insert(0, f"Culprit: {name_of(block)}. With it against without: {_ratio(effect)}")
     found.evidence += [f"Not confirmed: {name_of(block)}: {_ratio(m)}" for block, m in bisection.cleared]
     found.evidence += [
         f"Without {s.replace('_', ' ')}, against with: {_ratio(m)}" for s, m in bisection.sources.items()
     ]
     if bisection.remaining:
         found.evidence.append(f"Without the suspects, against the baseline: {_ratio(bisection.remaining)}")
-    thinking = "; earlier thinking was left out throughout" if bisection.without_thinking else ""
-    found.evidence.append(f"The search took {plural(bisection.calls, 'call')}{thinking}.")
+    found.evidence.append(f"The search took {plural(bisection.calls, 'call')}.")
     if found.blocks:
         found.cause = "block"
         found.statement = f"The drift comes from {' and '.join(map(_in_words, found.blocks))}"
@@ -140,7 +178,7 @@ def _explain(setup: ProbeSetup, bisection: Bisection, found: Diagnosis) -> None:
         found.statement = "The drift comes from earlier thinking, which can only be removed as a whole"
     elif bisection.settled:
         found.cause = "cumulative"
-        found.statement = "The drift comes from the size of the context, and from no one message"
+        found.statement = "The drift comes from the context as a whole, and from no one message"
     if found.cause:
         remember(setup.store, setup.session.id, (block for block, _ in bisection.culprits))
 

@@ -9,18 +9,18 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
 from ...core.subject import View
 from ..compare import Sampler
 from ..probe import Sample, lengths
-from ..runner import Arm, view_key
+from ..runner import Arm
 from ..stats.lengths import Floats, by_probe
+from ..warmth import view_key
 
-_SURE = 0.96
-_BATCH = 4
+_SURE = 0.9
+_BATCH = 3
 _LOWEST = -2.0  # Log ratios are clipped here, so that no thinking at all is just very short.
 _LEVELS = np.linspace(-1.6, 0.4, 21)[:, None]
 _DROPS = np.tile([0.2, 0.27, 0.35, 0.45, 0.55, 0.7, 0.9, 1.15, 1.5, 2.0], 2)
@@ -28,11 +28,6 @@ _DROPS = np.tile([0.2, 0.27, 0.35, 0.45, 0.55, 0.7, 0.9, 1.15, 1.5, 2.0], 2)
 _SECOND = np.repeat([0.02, 0.6], len(_DROPS) // 2)
 _LEAST_SPREAD = 0.12
 _TAIL_DEGREES = 5
-
-
-class Location(NamedTuple):
-    position: int
-    probability: float
 
 
 class Locator:
@@ -45,31 +40,34 @@ class Locator:
         self._spread = max(math.sqrt(squares / max(len(clean) - len(logs), 1)), _LEAST_SPREAD)
         self._seen: defaultdict[Hashable, list[float]] = defaultdict(list)
 
-    def locate(self, views: Sequence[View], max_calls: int, stage: str) -> Location:
-        """`views[n]` holds the first n blocks. Samples of an earlier search count again where views match."""
+    def add(self, view: View, samples: Sequence[Sample]) -> None:
+        """Takes in samples of this view, for any later search that has it."""
+        for sample in samples:
+            value = math.log(max(sample.tokens, 1)) - self._centre.get(sample.probe, math.nan)
+            if not math.isnan(value):
+                self._seen[view_key(view)].append(max(value, _LOWEST))
+
+    def locate(self, views: Sequence[View], max_calls: int, stage: str) -> int:
+        """The place of the likeliest block. `views[n]` holds the first n blocks."""
         count = len(views) - 1
         # Log posterior by block, level before it, and drop. The level is usually near the baseline's.
         belief = np.zeros((count, len(_LEVELS), len(_DROPS))) - 3 * np.log1p((_LEVELS / 0.2) ** 2)
-        for cut, view in enumerate(views):
-            for value in self._seen.get(view_key(view), ()):
-                _update(belief, cut, value, self._spread)
-        cuts, asked = [0] * _BATCH + [count] * _BATCH, 0
+        seen = [self._seen[view_key(view)] for view in views]
+        counted = [0] * len(views)
+        asked = 0
         while True:
-            results = self._sampler.sample(
-                [(next(self._upcoming), Arm(view=views[cut])) for cut in cuts], stage
-            )
-            asked += len(cuts)
-            for cut, sample in zip(cuts, results, strict=True):
-                if sample:
-                    value = max(math.log(max(sample.tokens, 1)) - self._centre[sample.probe], _LOWEST)
-                    self._seen[view_key(views[cut])].append(value)
+            for cut, values in enumerate(seen):
+                for value in values[counted[cut] :]:
                     _update(belief, cut, value, self._spread)
+                counted[cut] = len(values)
             chances = np.exp(belief - belief.max()).sum(axis=(1, 2))
             chances /= chances.sum()
-            best = Location(int(chances.argmax()), float(chances.max()))
-            if best.probability >= _SURE or asked + _BATCH > max_calls or self._sampler.runner.stopped:
-                return best
-            cuts = [int(np.abs(np.cumsum(chances)[:-1] - 0.5).argmin()) + 1] * _BATCH
+            if chances.max() >= _SURE or asked + _BATCH > max_calls or self._sampler.runner.stopped:
+                return int(chances.argmax())
+            cut = int(np.abs(np.cumsum(chances)[:-1] - 0.5).argmin()) + 1
+            requests = [(next(self._upcoming), Arm(view=views[cut])) for _ in range(_BATCH)]
+            self.add(views[cut], list(filter(None, self._sampler.sample(requests, stage))))
+            asked += _BATCH
 
 
 def _update(belief: Floats, cut: int, value: float, spread: float) -> None:

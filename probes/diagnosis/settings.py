@@ -8,7 +8,7 @@ from ..settings import Dollars
 class DiagnosisSettings(ConfigTable, frozen=True):
     table_name = "diagnosis"
 
-    bisection_calls: Positive = 250
+    bisection_calls: Positive = 180
     max_calls: Positive = 500  # with the baseline and the probes that come first
     max_dollars: Dollars = 40.0
 

@@ -31,10 +31,13 @@ def conversation(exchanges=8, tokens=200, text="plain words"):
 
 
 def shown(blocks, view):
-    """The indices that a view keeps. A dropped call takes its result along."""
+    """The indices that a view keeps. A dropped call takes its result along.
+
+    A block that is rewritten is there in size, but is no longer itself: it stands as `~index`.
+    """
     gone = {b.tool_call_id for b in blocks if b.kind == "tool_call" and b.index in view.drop}
     return {
-        b.index
+        ~b.index if b.index in view.rewrite else b.index
         for b in blocks
         if b.index not in view.drop
         and (b.tool_call_id is None or b.tool_call_id not in gone)
@@ -75,7 +78,7 @@ class Fake(Subject):
         arm = (*sorted(kept), *sorted(view.rewrite.items()), view.append, question.rules, question.model)
         rng = self._draws.next_of(question.text, arm)
         tokens = self._draws.length(self.tokens * self.ratio(kept, question), self.noise, question.text, rng)
-        size = sum(self.own[n].tokens for n in kept) + 100
+        size = sum(self.own[max(n, ~n)].tokens for n in kept) + 100
         reply = Reply(
             status="complete",
             text=f"ANSWER: {probe.answer if probe else 42}",

@@ -1,0 +1,50 @@
+"""Views in which blocks keep their place and size, and say nothing. Size is then never taken for content."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any, cast
+
+from ...conversation.data import as_object, to_json
+from ...core.subject import Block, View
+
+# Figures make it about as many tokens a character as code and logs are.
+_PLACES = ("north hall", "east wing", "map room", "annex", "loft", "front desk", "cellar")
+_LONGEST_KEPT = 12  # characters of an argument, which may be a choice that its tool insists on
+
+
+def blanked(blocks: Iterable[Block], until: int | None = None, stretch: float = 1) -> View:
+    """The context up to `until`, with filler for these blocks. Pictures and signed thinking can only go."""
+    shown = [block for block in blocks if until is None or block.index < until]
+    gone = frozenset(block.index for block in shown if block.kind == "media" or block.signed)
+    rewrite = {block.index: _blank(block, stretch) for block in shown if block.index not in gone}
+    return View(drop=gone, rewrite=rewrite, until=until)
+
+
+def _blank(block: Block, stretch: float) -> str:
+    def like(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: like(item) for name, item in cast(dict[str, Any], value).items()}
+        if isinstance(value, list):
+            return [like(item) for item in cast(list[Any], value)]
+        if isinstance(value, str) and len(value) > _LONGEST_KEPT:
+            return _filler(round(len(value) * stretch), block.index)
+        return value
+
+    arguments = as_object(block.text) if block.kind == "tool_call" else None
+    if arguments is None or arguments == {"input": block.text}:
+        return _filler(round(len(block.text) * stretch), block.index)
+    return to_json(like(arguments))
+
+
+def _filler(length: int, seed: int) -> str:
+    lines: list[str] = []
+    size = 0
+    for number in itertools.count(seed * 1009):
+        if size >= length and lines:
+            break
+        place = _PLACES[number % len(_PLACES)]
+        lines.append(
+            f"Shelf {number % 997}-{number % 89}, {place}: {number * 37 % 211} books, row {number % 13}."
+        )
+        size += len(lines[-1]) + 1
+    return "\n".join(lines)[: max(length, 1)]
