@@ -21,9 +21,10 @@ MODES = {
     "default": Margins(GateSettings().margin, Thresholds().accuracy_margin),
     "--quick": Margins(Thresholds().quick_margin, Thresholds().quick_margin, quick=True),
 }
-# A call's dollars at each turn, at the prices of bench.probe_runs: a warm context of 20k, 45k and 120k tokens.
+# A call's dollars at each turn, at the prices of bench.probe_runs, for a warm 20k, 45k and 120k tokens.
 DOLLARS = dict(zip(TURNS, (0.037, 0.049, 0.087), strict=True))
-CHOOSING_PROBES = 67
+SCREENING = 11  # calls
+BASELINE = 56
 # name: (the candidate's length at each turn, the reference's accuracy, the candidate's at each turn)
 CASES = {
     "identical, 95% right": ((1, 1, 1), 0.95, (0.95,) * 3),
@@ -38,12 +39,12 @@ CASES = {
 
 
 def trial(rng, problems, margins, ratios, reference_accuracy, accuracies):
-    noise, calls = Noise(rng, problems), CHOOSING_PROBES
+    noise, calls = Noise(rng, problems), SCREENING + (0 if margins.quick else BASELINE)
     dollars = calls * DOLLARS[0]
 
     def draw(role, turn, probes):
         nonlocal calls, dollars
-        affordable = probes[: GateSettings().max_calls - calls]
+        affordable = probes[: GateSettings().caps_for(margins.quick).calls - calls]
         calls += len(affordable)
         dollars += len(affordable) * DOLLARS[turn]
         at = TURNS.index(turn)

@@ -88,6 +88,8 @@ class _DriftTest:
         if baseline.created < run.started:
             self._fewest_controls = _SHARED_CONTROLS if self._is_shared else _OWN_CONTROLS
         self._round_size = len(baseline.probes)
+        # Accuracy, self-checks and collapse need a reply to each probe.
+        self._fewest_samples = 0 if quick else self._round_size
         self._samples_left = max_samples  # in context
         self._series = series.resume(run.setup, baseline)
         self._carried = len(self._series.samples)  # from earlier runs
@@ -179,6 +181,8 @@ class _DriftTest:
 
     def _is_settled(self, judged: _Judgement) -> bool:
         """Skipped thinking blocks an all-clear for good, so it ends the run unless drift may yet show."""
+        if len(self._context) < self._fewest_samples:
+            return False
         if judged.length.verdict != "inconclusive":
             return True
         may_be_drift = len(self._context) < 2 * self._round_size and (judged.length.ratio or 0) < 1
@@ -195,7 +199,7 @@ class _DriftTest:
         clean = lengths(self._clean)
         so_far = lengths(self._context)
         probes = self._baseline.probes
-        for count in range(1, most):
+        for count in range(max(self._fewest_samples - len(so_far), 1), most):
             upcoming = [probes[(len(so_far) + n) % len(probes)].id for n in range(count)]
             for extreme in (1.0, _ENDLESS):
                 imagined = [*so_far, *((probe, extreme) for probe in upcoming)]

@@ -164,6 +164,11 @@ class ProbeRun:
                 self._baseline = self._finished(None if fresh else self.setup.cached_baseline())
         return self._baseline
 
+    def screened(self) -> Baseline:
+        """A baseline whose probes are chosen, for a caller that needs none of its samples."""
+        with self._baseline_lock():
+            return self._finished(self.setup.cached_baseline(), only_probes=True)
+
     def sampler(self) -> Sampler:
         """Asks the baseline's probes. Raises Unavailable if no usable baseline can be had."""
         baseline = self.baseline()
@@ -177,7 +182,7 @@ class ProbeRun:
         """See `Sampler.compare`."""
         return self.sampler().compare(arms, stage, until, max_rounds)
 
-    def _finished(self, cached: Baseline | None) -> Baseline:
+    def _finished(self, cached: Baseline | None, only_probes: bool = False) -> Baseline:
         setup = self.setup
         probe_set = setup.match.probe_set
         baseline = cached or new_baseline(setup.baseline_key, setup.profile, probe_set, setup.probing)
@@ -187,7 +192,8 @@ class ProbeRun:
                 setup.store.documents.put(BASELINES, baseline.key, baseline)
 
         if not baseline.complete and not self.runner.stopped:
-            BaselineMaker(self.runner, probe_set, setup.thresholds.hard_tokens, baseline, save).make()
+            maker = BaselineMaker(self.runner, probe_set, setup.thresholds.hard_tokens, baseline, save)
+            maker.make(only_probes)
         return baseline
 
     @contextmanager

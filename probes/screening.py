@@ -40,7 +40,7 @@ class BaselineMaker:
         self.save = save
         self.settings = runner.settings
 
-    def make(self) -> None:
+    def make(self, only_probes: bool = False) -> None:
         baseline = self.baseline
         while not baseline.complete:
             if len(baseline.probes) < FEWEST_PROBES:
@@ -50,6 +50,8 @@ class BaselineMaker:
                 self._choose()
             if len(baseline.probes) < FEWEST_PROBES:
                 baseline.complete = True
+            elif only_probes:
+                break
             elif self._sample_afresh():
                 self._drop_easy()
                 baseline.complete = len(baseline.probes) >= FEWEST_PROBES

@@ -23,6 +23,8 @@ from ...probes.estimate import Estimate
 from ...probes.probe import Probe, Sample, lengths
 from ...probes.run import ProbeRun, ProbeSetup
 from ...probes.runner import Arm, Runner
+from ...probes.screening import candidates_wanted
+from ...probes.settings import FEWEST_PROBES
 from ...probes.stats.verdict import ZERO_VARIANCE, has_zero_variance
 from . import contexts, state
 from .builds import Build
@@ -93,6 +95,8 @@ class Gate(ExitStack):
         """What a usual run would do and cost, for the user to agree to."""
         cells = {cell.turn: cell for cell in self._state.cells} if self._state else {}
         base = self.setup.estimate(0)
+        if self.options.quick:
+            base = replace(base, clean_calls=min(base.clean_calls, candidates_wanted(self.setup.probing)))
         estimates = [] if self._state else [base]
         for (role, turn), subject in self.subjects.items():
             done: int = getattr(cells[turn], role).asked if cells else 0
@@ -177,8 +181,8 @@ class Gate(ExitStack):
         """A state with no samples. Its probes are those that are hard for the reference."""
         probes: list[Probe] = []
         if not self.setup.match.mismatched:
-            baseline = run.baseline()
-            if baseline.usable:
+            baseline = run.screened() if self.options.quick else run.baseline()
+            if baseline.usable or (self.options.quick and len(baseline.probes) >= FEWEST_PROBES):
                 probes = baseline.probes
             else:
                 self.notes.append(baseline.shortfall())

@@ -12,6 +12,6 @@ class GateSettings(ConfigTable, frozen=True):
     max_calls: Positive = 3000
     max_dollars: Dollars = 200.0
 
-    @property
-    def caps(self) -> Caps:
-        return Caps(self.max_calls, self.max_dollars)
+    def caps_for(self, quick: bool) -> Caps:
+        share = 5 if quick else 1
+        return Caps(max(self.max_calls // share, 1), self.max_dollars / share)

@@ -65,7 +65,9 @@ def run(args: argparse.Namespace) -> int:
         saved_reference=args.saved_reference,
         fresh=args.fresh,
         quick=args.quick,
-        caps=args.settings.table(GateSettings).caps.overridden(args.max_calls, args.max_dollars),
+        caps=args.settings.table(GateSettings)
+        .caps_for(args.quick)
+        .overridden(args.max_calls, args.max_dollars),
     )
     with Gate(builds[0], builds[1], Store.open(), args.settings, options) as gate:
         agree(gate.plan(), args)

@@ -4,6 +4,8 @@ import time
 from collections import Counter
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from ...core.findings import SHORT_CONTEXT_REMEDY, change_with_range, probe_evidence
 from ...core.records import Finding, Measurement
 from ...core.text import one_line, plural, short_count
@@ -12,13 +14,13 @@ from ..collapse import COLLAPSED, Collapse, check_collapse
 from ..drift import run_probes
 from ..drift_report import DriftReport, Evidence, marked
 from ..floor import SHORT_ARM
-from ..probe import lengths
+from ..probe import Sample, lengths
 from ..run import ProbeRun, ProbeSetup
 from ..stats.verdict import measure
 from .bisection import Bisection, Bisector
 from .record import VARIED_PROMPTS, Culprit, Diagnosis, name_of
 from .settings import DiagnosisSettings
-from .size import SizeTest, weigh_size
+from .size import weigh_size
 from .stored import remember
 
 # Calls in context, as the benchmark has them: to confirm the drift, to weigh size, and to search.
@@ -26,6 +28,7 @@ _USUAL_PROBES = 10
 _USUAL_FOR_SIZE = 8
 _USUAL_SEARCH = 60
 _USUAL_PREFIXES = 6
+_FLOOR_ROUNDS = 3
 _COMPACT = "Compact, and hand off if the drop outlasts that."
 
 
@@ -107,40 +110,51 @@ def _context_drift(run: ProbeRun, report: DriftReport) -> Diagnosis:
         found.evidence.append(f"The context cannot be searched for the cause: {obstacle}")
     if obstacle or evidence is None or run.runner.stopped:
         return found
-    size = weigh_size(run.sampler(), evidence.clean, report.result.length)
-    found.evidence.append(f"With filler of the same size for every message: {_ratio(size.length)}")
-    if size.explains:
-        _explain_by_size(run, evidence, size, found)
-    elif not run.runner.stopped:
-        calls = run.setup.settings.table(DiagnosisSettings).bisection_calls
-        whole = evidence.context[evidence.onset :]
-        _explain(run.setup, Bisector(run.sampler(), evidence.clean, whole, calls).run(), found)
-    return found
-
-
-def _explain_by_size(run: ProbeRun, evidence: Evidence, size: SizeTest, found: Diagnosis) -> None:
-    """A short context, which is cheap, tells whether a smaller one would do better."""
-    found.cause = "cumulative"
-    found.statement = "The drift comes from the size of the context, and from no one message"
-    remember(run.setup.store, run.setup.session.id, ())
-    if not run.setup.probing.floor:
-        return
-    short = list(evidence.short)
-    if len(short) < 2 * len(evidence.baseline.probes):
-        fresh = run.compare({"short": SHORT_ARM}, "measuring a short context", None, 2).samples["short"]
-        extend(run.setup.store, evidence.baseline, (), fresh)
-        short += fresh
-    thresholds = run.setup.thresholds
-    floor = measure(lengths(evidence.clean), lengths(short), thresholds)
-    growth = measure(
-        lengths(short), lengths([*evidence.context[evidence.onset :], *size.samples]), thresholds
-    )
-    found.evidence.append(f"A short conversation against a fresh one: {_ratio(floor)}")
-    found.evidence.append(f"This size against a short conversation: {_ratio(growth)}")
-    if floor.verdict == "drift" and (growth.ratio or 0) > 1 - thresholds.drift:
+    whole = evidence.context[evidence.onset :]
+    # What any short context costs is no block's doing, and not that of size either.
+    reference = _low_floor(run, evidence, found) or evidence.clean
+    drop = measure(lengths(reference), lengths(whole), run.setup.thresholds)
+    if reference is not evidence.clean:
+        found.evidence.append(f"The growth alone (this session against a short one): {_ratio(drop)}")
+    if reference is not evidence.clean and (drop.ratio or 0) > 1 - run.setup.thresholds.drift:
+        found.cause = "cumulative"
         found.statement = "This model thinks less after any conversation, even a short one"
         found.remedy = SHORT_CONTEXT_REMEDY
         found.actions = ("mitigate",)
+        return found
+    size = weigh_size(run.sampler(), reference, drop)
+    found.evidence.append(f"With filler of the same size for every message: {_ratio(size.length)}")
+    if size.explains:
+        found.cause = "cumulative"
+        found.statement = "The drift comes from the size of the context, and from no one message"
+        remember(run.setup.store, run.setup.session.id, ())
+    elif not run.runner.stopped:
+        calls = run.setup.settings.table(DiagnosisSettings).bisection_calls
+        _explain(run.setup, Bisector(run.sampler(), reference, whole, calls).run(), found)
+    return found
+
+
+def _low_floor(run: ProbeRun, evidence: Evidence, found: Diagnosis) -> list[Sample]:
+    """Samples in a short context, if that alone shortens the thinking. They are kept with the baseline."""
+    setup = run.setup
+    if not setup.probing.floor:
+        return []
+    short = list(evidence.short)
+    round_size = len(evidence.baseline.probes)
+
+    def floor() -> Measurement:
+        return measure(lengths(evidence.clean), lengths(short), setup.thresholds, _FLOOR_ROUNDS)
+
+    while len(short) < _FLOOR_ROUNDS * round_size and not run.runner.stopped:
+        so_far = floor()
+        if so_far.verdict == "drift" or (so_far.ratio or 0) > 1 - setup.thresholds.drift:
+            break
+        fresh = run.compare({"short": SHORT_ARM}, "measuring a short context", None, 1).samples["short"]
+        short += fresh
+        if not evidence.changed:
+            extend(setup.store, replace(evidence.baseline), (), fresh)
+    found.evidence.append(f"A short conversation against a fresh one: {_ratio(floor())}")
+    return short if floor().verdict == "drift" else []
 
 
 def _explain(setup: ProbeSetup, bisection: Bisection, found: Diagnosis) -> None:

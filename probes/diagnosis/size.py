@@ -23,7 +23,6 @@ _RULES_IT_OUT = 8  # wealth, from a bet that the replies are longer than that sh
 class SizeTest(NamedTuple):
     explains: bool
     length: Measurement  # with filler, against the clean samples
-    samples: list[Sample]
 
 
 def weigh_size(sampler: Sampler, clean: Sequence[Sample], drop: Measurement) -> SizeTest:
@@ -41,10 +40,10 @@ def weigh_size(sampler: Sampler, clean: Sequence[Sample], drop: Measurement) -> 
         samples += filter(None, sampler.sample(asked, "asking with filler of the same size"))
         length = judge(lengths(clean), lengths(samples), sampler.thresholds)
         if length.verdict == "drift" and (length.ratio or 0) <= most_of_it:
-            return SizeTest(True, length, samples)
+            return SizeTest(True, length)
         pairs = Pairs(lengths(clean), lengths(samples))
         if sampler.runner.stopped or (
             samples and wealth(pairs, -pairs.lead_below(most_of_it)) >= _RULES_IT_OUT
         ):
             break
-    return SizeTest(False, length, samples)
+    return SizeTest(False, length)

@@ -60,7 +60,8 @@ def judge(
         low = 0.0  # A median says nothing of the replies that do not think, so no drop is ruled out.
     elif pairs.samples < all_clear.fewest:
         low = min(low, 1 - all_clear.margin)
-    interval = None if high is None else (low, high)
+    is_too_few = all_clear.one_look and pairs.samples < all_clear.fewest
+    interval = None if high is None or is_too_few else (low, high)
     return _measurement(pairs.ratio(), interval, pairs.samples, limits, all_clear.margin)
 
 
