@@ -22,7 +22,11 @@ def add_endpoint(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("where a conversation file is sent")
     group.add_argument("--endpoint", metavar="URL", help="an OpenAI-compatible server, ending in /v1")
     group.add_argument("--model", metavar="NAME", help="the model; by default the one the file names")
-    group.add_argument("--provider", metavar="API", help="another API: responses, anthropic or gemini")
+    group.add_argument(
+        "--provider",
+        metavar="API",
+        help="openai (Responses), chat, anthropic, gemini, deepseek or openrouter",
+    )
 
 
 def endpoint_of(args: argparse.Namespace) -> Endpoint:

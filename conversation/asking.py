@@ -3,19 +3,22 @@
 Tool definitions and settings stay, so that the provider's prompt cache still fits.
 """
 
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ..core.errors import InputError
 from ..core.subject import Question
 from ..core.text import digest
-from .data import Json, array, count, obj, objs, string, to_json, without
+from .bodies import anthropic, gemini, openai
+from .data import Json, obj, string, to_json, without
 from .failures import NO_CACHE
-from .forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
-from .forms.gemini import omit, pick, put
+from .forms.anthropic_system import without_tool_changes
+from .forms.catalog import ANTHROPIC
 from .model import Conversation
+from .servers import ANY_SERVER, Server
 
 # These choose how a reply is delivered, or leave something behind at the provider.
-_DELIVERY = ("stream", "stream_options", "n", "background", "store", "context_management", "container")
+_DELIVERY = ("stream", "stream_options", "n", "background", "store", "container")
 # These tie a request to an earlier one, or ask for something else than a reply.
 _SEQUEL = ("thread", "diagnostics", "resumption", "fallback_credit_token", "compaction")
 # These would keep a model from answering a new question in its own words.
@@ -31,12 +34,15 @@ _SHAPING = (
 _SERVER_STATE = ("previous_response_id", "conversation", "cachedContent", "cached_content")
 # These say on whose behalf a call is made, or who pays for it.
 _IDENTITY = ("metadata", "user", "safety_identifier", "labels", "billing_policy")
-_INCIDENTAL = (*_IDENTITY, "prompt_cache_key", "seed", "model")
+_INCIDENTAL = (*_IDENTITY, "prompt_cache_key", "seed", "model", "context_management")
 PROBE_USER = "driftscope-probe"
 PROBE_HEADERS = {"x-driftscope-probe": "1", **NO_CACHE}
-_ANTHROPIC_MAX_TOKENS = 16_000
-_SMALLEST_CACHED = 1024
-_MOST_BREAKPOINTS = 4
+_FINISHERS = {
+    "chat": openai.chat,
+    "responses": openai.responses,
+    "anthropic": anthropic.messages,
+    "gemini": gemini.contents,
+}
 
 
 def why_not_edit(conversation: Conversation) -> str | None:
@@ -77,15 +83,14 @@ def server_of(url: str) -> str:
 def fingerprint(conversation: Conversation, route: str) -> str:
     """A digest of all that shapes a clean reply, but for the model."""
     settings = without(conversation.params, *_DELIVERY, *_SEQUEL, *_SHAPING, *_SERVER_STATE, *_INCIDENTAL)
+    if conversation.offered_tools or settings.get("tools"):
+        settings["tools"] = conversation.offered_tools
     return digest(route, conversation.form.name, conversation.system, to_json(sorted(settings.items())))
 
 
-def request_for(conversation: Conversation, question: Question, limit_key: str = "max_tokens") -> Json:
-    """A request body in the conversation's form. `limit_key` is what a Chat server calls its limit."""
-    context = conversation.apply(question.view).instructed(question.rules).paired()
-    if question.text is None and (not context.blocks or context.blocks[-1].role in ("assistant", "system")):
-        raise InputError("there is nothing to reply to: the context must end with a user or tool message")
-    asked = context if question.text is None else context.followed_by(question.text)
+def request_for(conversation: Conversation, question: Question, server: Server = ANY_SERVER) -> Json:
+    """A request body in the conversation's form. Its settings are the same whatever the view."""
+    asked = _with_question(conversation, question)
     body = without(_as_ours(asked.body()), *_DELIVERY, *_SEQUEL, *(() if question.text is None else _SHAPING))
     if question.view.until == 0:
         body = without(body, *_SERVER_STATE)
@@ -93,11 +98,18 @@ def request_for(conversation: Conversation, question: Question, limit_key: str =
         body["model"] = question.model
     if type(body.get("seed")) is int:
         body["seed"] += question.sample
-    if conversation.form is GEMINI:
-        return _gemini(body, question)
-    if conversation.form is ANTHROPIC:
-        return _anthropic(body, question, context)
-    return _responses(body, question) if conversation.form is RESPONSES else _chat(body, question, limit_key)
+    return _FINISHERS[conversation.form.name](body, question, conversation, server)
+
+
+def _with_question(conversation: Conversation, question: Question) -> Conversation:
+    context = conversation.apply(question.view).instructed(question.rules).paired()
+    if question.text is None and (not context.blocks or context.blocks[-1].role in ("assistant", "system")):
+        raise InputError("there is nothing to reply to: the context must end with a user or tool message")
+    if context.form is ANTHROPIC and question.view.until == 0:
+        # With no history to stand in, a tool change would have to come after the question.
+        params, messages = without_tool_changes(context.params, context.messages)
+        context = replace(context, params=params, messages=messages)
+    return (context if question.text is None else context.followed_by(question.text)).arranged()
 
 
 def _as_ours(body: Json) -> Json:
@@ -109,62 +121,3 @@ def _as_ours(body: Json) -> Json:
     if (user := end_user(body)) and user in string(body.get("prompt_cache_key")):
         ours["prompt_cache_key"] = PROBE_USER
     return ours
-
-
-def _chat(body: Json, question: Question, limit_key: str) -> Json:
-    body = without(body, "web_search_options")
-    body["messages"] = [without(message, "usage", "timestamp") for message in body[CHAT.key]]
-    if question.max_tokens:
-        key = next((key for key in ("max_completion_tokens", "max_tokens") if key in body), limit_key)
-        body[key] = question.max_tokens
-    return body
-
-
-def _responses(body: Json, question: Question) -> Json:
-    body["store"] = False
-    if question.text is not None and "text" in body:
-        body["text"] = without(obj(body["text"]), "format")
-    if len(RESPONSES.tools(body)) < len(array(body.get("tools"))):
-        body["tool_choice"] = "none"  # The provider itself would run the others.
-    return body | ({"max_output_tokens": question.max_tokens} if question.max_tokens else {})
-
-
-def _anthropic(body: Json, question: Question, context: Conversation) -> Json:
-    limit = question.max_tokens or count(body.get("max_tokens")) or _ANTHROPIC_MAX_TOKENS
-    budget = count(obj(body.get("thinking")).get("budget_tokens")) or 0
-    body["max_tokens"] = limit if limit > budget else budget + limit
-    if question.text is not None and "output_config" in body:
-        body["output_config"] = without(obj(body["output_config"]), "format")
-    if body.get("mcp_servers") or len(ANTHROPIC.tools(body)) < len(array(body.get("tools"))):
-        body["tool_choice"] = {"type": "none"}
-    messages = [{"role": m.get("role"), "content": m.get("content")} for m in body[ANTHROPIC.key]]
-    marks = to_json(body).count('"cache_control":')
-    if context.messages and context.tokens >= _SMALLEST_CACHED and marks < _MOST_BREAKPOINTS:
-        last = len(context.messages) - 1
-        messages[last] = _cached(messages[last])
-    return body | {ANTHROPIC.key: messages}
-
-
-def _cached(message: Json) -> Json:
-    """Anthropic caches only up to a marked block, so the end of the context gets a mark."""
-    content = message["content"]
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else objs(content)
-    if not blocks or "cache_control" in blocks[-1] or string(blocks[-1].get("type")).endswith("thinking"):
-        return message
-    return message | {"content": [*blocks[:-1], blocks[-1] | {"cache_control": {"type": "ephemeral"}}]}
-
-
-def _gemini(body: Json, question: Question) -> Json:
-    config = omit(obj(pick(body, "generationConfig")), "candidateCount")
-    if question.text is not None:
-        config = omit(config, "responseMimeType", "responseSchema", "responseJsonSchema", "stopSequences")
-        body = omit(body, "toolConfig")
-    if question.max_tokens:
-        config = put(config, "maxOutputTokens", question.max_tokens)
-    if type(config.get("seed")) is int:
-        config["seed"] += question.sample
-    # Gemini has no switch for the tools that it runs itself, so they are left out.
-    tools = [
-        {"functionDeclarations": f} for t in objs(body.get("tools")) if (f := pick(t, "functionDeclarations"))
-    ]
-    return put(without(body, "tools"), "generationConfig", config) | ({"tools": tools} if tools else {})

@@ -18,9 +18,19 @@ _OUT_OF_CREDIT = re.compile(
     r"|usage limit|spend(ing)? limit",
     re.IGNORECASE,
 )
+_REJECTING = (400, 404, 405, 422, 501)
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 _CACHE_STATUS = ("x-cache", "helicone-cache", "cf-aig-cache-status", "x-portkey-cache-status")
 NO_CACHE = {"cache-control": "no-cache", "cf-aig-skip-cache": "true"}
+
+
+class Rejected(Unavailable):
+    """The server will not take this request, however often it is sent."""
+
+    def __init__(self, message: str, status: int, body: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.body = body
 
 
 def failure(who: str, status: int, body: object, headers: Mapping[str, str]) -> Unavailable:
@@ -28,13 +38,15 @@ def failure(who: str, status: int, body: object, headers: Mapping[str, str]) -> 
     whole = as_text(body)
     error = obj((array(body) or [body])[0])
     said = obj(error.get("error")).get("message") or error.get("message") or error.get("error")
+    # OpenRouter's own message only says that the model's host failed.
+    said = string(obj(obj(error.get("error")).get("metadata")).get("raw")) or said
     message = f"{who} answered {status}: {one_line(string(said) or whole, 400)}"
     if status == 402 or (status in (400, 403, 429) and _OUT_OF_CREDIT.search(whole)):
         return QuotaExhausted(message)
     passing = status in (408, 409, 429) or (status >= 500 and status != 501)
     if passing and headers.get("x-should-retry") != "false":
         return Retryable(message, _retry_after(headers, whole))
-    return Unavailable(message)
+    return Rejected(message, status, whole) if status in _REJECTING else Unavailable(message)
 
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:

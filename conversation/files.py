@@ -125,6 +125,8 @@ def _fault(value: object) -> str | None:
             content is None or blocks or (key == "content" and (isinstance(content, str) or role == "tool"))
         ):
             return f"`{key}` is not {'text or ' if key == 'content' else ''}a list of objects"
-    if not any(key in message for key in ("content", "parts", "tool_calls", "function_call")):
+    if not any(
+        key in message for key in ("content", "parts", "tool_calls", "function_call", "output_config")
+    ):
         return "has no content"
     return None

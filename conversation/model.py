@@ -64,15 +64,21 @@ class Conversation:
 
     @property
     def effort(self) -> str | None:
-        return self.form.effort(self.params)
+        """Of the next reply. A message may have changed the request's own."""
+        changes = filter(None, map(self.form.effort_set_by, reversed(self.messages)))
+        return next(changes, None) or self.form.effort(self.params)
 
     @property
     def system(self) -> str:
         return paragraphs(*(block.text for block in self.blocks if block.source is Source.FIXED))
 
     @cached_property
+    def offered_tools(self) -> list[Json]:
+        return self.form.offered_tools(self.params, self.messages)
+
+    @cached_property
     def tool_definitions(self) -> str:
-        return to_json(tools) if (tools := self.params.get("tools")) else ""
+        return to_json(self.offered_tools) if self.offered_tools else ""
 
     @property
     def tokens(self) -> int:
@@ -89,7 +95,7 @@ class Conversation:
         return "conv-" + digest(to_json(self.body()), length=12)
 
     def apply(self, view: View) -> "Conversation":
-        """The conversation as the view shows it, still valid for its API."""
+        """The conversation as the view shows it. Changes of effort or tools stay, even in the clean view."""
         if view == WHOLE:
             return self
         plan = views.plan(self.entries, view)
@@ -99,13 +105,15 @@ class Conversation:
         messages: list[Json] = []
         for index, message in enumerate(self.messages):
             entries = by_message[index]
-            if not entries:
-                continue
-            edits = list(_edits(entries, plan.changes))
-            voided = entries[0].block.index >= plan.voided_from and entries[0].block.role == "assistant"
-            if kept := self.form.edit(message, edits, voided) if edits or voided else message:
+            kept = self._edited(message, entries, plan) if entries else None
+            if kept := kept or self.form.settings_in(message):
                 messages.append(kept)
         return replace(self, messages=messages).followed_by(*(text for pair in view.append for text in pair))
+
+    def _edited(self, message: Json, entries: Sequence[LocatedBlock], plan: views.ViewEdits) -> Json | None:
+        edits = list(_edits(entries, plan.changes))
+        voided = entries[0].block.index >= plan.voided_from and entries[0].block.role == "assistant"
+        return self.form.edit(message, edits, voided) if edits or voided else message
 
     def followed_by(self, *texts: str) -> "Conversation":
         """With these messages added, from the user and the assistant in turn."""
@@ -133,15 +141,23 @@ class Conversation:
         if not open_calls and not orphans:
             return self
         if orphans:
-            return self._rebuilt(self.form, self.params)
+            rebuilt = self._rebuilt(self.form, self.params)
+            settings = filter(None, map(self.form.settings_in, self.messages))
+            return replace(rebuilt, messages=[*settings, *rebuilt.messages])
         return self.apply(View(drop=frozenset(entry.block.index for entry in open_calls)))
 
-    def to(self, form: Form) -> "Conversation":
-        """In another provider's form. Thinking cannot cross over, nor can settings but tools and effort."""
+    def arranged(self) -> "Conversation":
+        """Valid for its API after edits. This comes last, as the rules depend on what follows a message."""
+        return replace(self, messages=self.form.arranged(self.params, self.messages))
+
+    def to(self, form: Form, view: View = WHOLE) -> "Conversation":
+        """A view in another provider's form. Tools and effort cross over; thinking and the rest do not."""
         if form is self.form:
-            return self
-        params = form.settings(self.form.tools(self.params) or self._tools_used(), self.effort)
-        return self._rebuilt(form, ({"model": self.model} if self.model else {}) | params)
+            return self.apply(view)
+        # From the whole conversation, so that every view is offered the same tools.
+        tools = self.form.tools(self.params | {"tools": self.offered_tools})
+        params = form.settings(tools or self._tools_used(), self.effort)
+        return self.apply(view)._rebuilt(form, ({"model": self.model} if self.model else {}) | params)
 
     def _rebuilt(self, form: Form, params: Json) -> "Conversation":
         messages = form.build(list(self._portable_parts(form)))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,18 +13,11 @@ from .data import Json, count, obj, objs, string
 from .forms.base import FormName, Part, joined
 from .forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from .forms.gemini import pick
+from .model_names import hides_thinking, is_claude, is_gemini
+from .stop_reasons import status_of
 
-Status = Literal["complete", "truncated", "refused", "tool_call", "failed"]
-_STATUS: dict[str, Status] = {
-    **dict.fromkeys(
-        ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"), "truncated"
-    ),
-    **dict.fromkeys(("content_filter", "refusal", "safety", "recitation", "blocklist", "spii"), "refused"),
-    **dict.fromkeys(("prohibited_content", "language", "image_safety", "blocked"), "refused"),
-    **dict.fromkeys(("error", "failed", "cancelled", "abort", "other", "malformed_function_call"), "failed"),
-    **dict.fromkeys(("insufficient_system_resource", "queued", "in_progress", "incomplete"), "failed"),
-    **dict.fromkeys(("pause_turn", "unexpected_tool_call"), "tool_call"),
-}
+# Output that is neither answer nor thinking, such as a tool call's frame, stays under this.
+_UNEXPLAINED_TOKENS = 100
 _FINAL_ANSWER = re.compile(r"(?:\banswer\W{0,3}(?::|is\b)|\\boxed\{).*", re.IGNORECASE | re.DOTALL)
 
 
@@ -39,8 +32,13 @@ class Answer(Struct, kw_only=True, gc=False):
     input: int | None = None
     cache_read: int | None = None
     cache_write: int | None = None
+    hour_cache_write: int | None = None
     output: int | None = None
     reasoning: int | None = None
+    reasoning_basis: Basis = "reported"
+    # A gateway wrote the usage for another API's model, and may have counted only the thinking it saw.
+    translated: bool = False
+    has_thinking_blocks: bool = False  # which such a gateway passed on, though they may be empty
     summarised: bool = False
     # The format shows a trace of all thinking, so none shown means none done.
     shows_thinking: bool = False
@@ -73,7 +71,7 @@ def reply_of(answer: Answer) -> Reply:
         said += estimate_tokens(name + arguments)
     visibility: Visibility = "hidden" if not reasoning.strip() else "summary" if answer.summarised else "full"
     tokens, basis = _reasoning_tokens(answer, reasoning.strip(), said, thought)
-    status = _STATUS.get(answer.finish.lower()) or ("tool_call" if calls else "complete")
+    status = status_of(answer.finish, bool(calls))
     detail = "" if status == "complete" else f"the reply ended with {answer.finish or 'a tool call'}"
     if status == "complete" and not text.strip() and visibility == "full":
         # Small models often answer and stop without closing their thinking. Those are the short replies,
@@ -91,6 +89,7 @@ def reply_of(answer: Answer) -> Reply:
         input_tokens=answer.input,
         cache_read_tokens=answer.cache_read,
         cache_write_tokens=answer.cache_write,
+        hour_cache_write_tokens=answer.hour_cache_write,
         output_tokens=answer.output,
         model=answer.model or None,
         response_id=answer.id or None,
@@ -109,10 +108,12 @@ def _inline_thinking(text: str) -> tuple[str, str] | None:
 
 
 def _reasoning_tokens(answer: Answer, reasoning: str, said: int, thought: bool) -> tuple[int | None, Basis]:
+    seen, output = estimate_tokens(reasoning), answer.output
+    if output and _misses_hidden_thinking(answer, output - said, seen, said):
+        return output - said, "estimated"
     # Ollama's Responses API reports 0 beside any amount of reasoning.
     if answer.reasoning or (answer.reasoning == 0 and not reasoning):
-        return answer.reasoning, "reported"
-    seen, output = estimate_tokens(reasoning), answer.output
+        return answer.reasoning, answer.reasoning_basis
     if reasoning and not answer.summarised:
         # The server's total knows the tokenizer, unless it plainly counts something else.
         fits = output is not None and (seen + said) / 2 <= output <= (seen + said) * 4
@@ -120,6 +121,24 @@ def _reasoning_tokens(answer: Answer, reasoning: str, said: int, thought: bool) 
     if thought and output is not None:
         return max(output - said, 0) if reasoning or answer.summarised else 0, "estimated"
     return (0, "estimated") if answer.shows_thinking and not thought else (None, "unknown")
+
+
+def _misses_hidden_thinking(answer: Answer, unsaid: int, seen: int, said: int) -> bool:
+    """Whether the count is 0 or just the summary's size, though far more output was billed."""
+    if not answer.translated or answer.reasoning is None or answer.reasoning > seen * 2:
+        return False
+    unexplained = unsaid - answer.reasoning
+    if seen:
+        return answer.summarised and unexplained > said + _UNEXPLAINED_TOKENS
+    if answer.has_thinking_blocks:
+        return unexplained > 0
+    # With no sign of thinking, allow for a dense answer: digits take up to four times our estimate.
+    return unexplained > said * 3 + _UNEXPLAINED_TOKENS
+
+
+def _is_translated(model: str) -> bool:
+    """For OpenAI's formats. A gateway may give a model any name, so only OpenAI's own are ruled out."""
+    return is_claude(model) or is_gemini(model) or not hides_thinking(model)
 
 
 def _total(*counts: int | None) -> int | None:
@@ -134,6 +153,10 @@ def _chat(body: Json) -> Answer:
     cache = obj(usage.get("prompt_tokens_details"))
     details = obj(usage.get("completion_tokens_details"))
     reasoning = count(details.get("reasoning_tokens", usage.get("reasoning_tokens")))
+    model = string(body.get("model"))
+    uncounted = None if reasoning else _only_in_total(usage, model)
+    if uncounted is not None:
+        reasoning = uncounted
     # xAI counts reasoning beside the completion, which its total gives away.
     if reasoning and output is not None:
         beside = reasoning > output or count(usage.get("total_tokens")) == _total(prompt, output, reasoning)
@@ -144,15 +167,35 @@ def _chat(body: Json) -> Answer:
         parts=CHAT.parts(message),
         finish="refusal" if message.get("refusal") else string(choice.get("finish_reason")),
         id=string(body.get("id")),
-        model=string(body.get("model")),
+        model=model,
         input=prompt,
         cache_read=count(cache.get("cached_tokens", usage.get("prompt_cache_hit_tokens"))),
-        cache_write=count(cache.get("cache_write_tokens")),
+        cache_write=count(cache.get("cache_write_tokens", usage.get("cache_creation_input_tokens"))),
+        hour_cache_write=_hour_write(cache.get("cache_creation_token_details")),
         output=output,
         reasoning=reasoning,
-        summarised="reasoning.summary" in kinds or "reasoning.encrypted" in kinds,
+        reasoning_basis="reported" if uncounted is None else "estimated",
+        translated=_is_translated(model),
+        has_thinking_blocks=bool(message.get("thinking_blocks")),
+        summarised=hides_thinking(model) or "reasoning.summary" in kinds or "reasoning.encrypted" in kinds,
         shows_thinking=message.get("reasoning_content") == "",
     )
+
+
+def _only_in_total(usage: Json, model: str) -> int | None:
+    """Thinking that shows only as the part of the total that is neither prompt nor completion."""
+    prompt, output, total = (count(usage.get(f"{name}_tokens")) for name in ("prompt", "completion", "total"))
+    # Gateways to Claude may leave the cache out of the prompt, and that is no thinking.
+    if not prompt or output is None or total is None or is_claude(model):
+        return None
+    rest = total - prompt - output
+    if rest == count(obj(usage.get("prompt_tokens_details")).get("cached_tokens")) != 0:
+        return None
+    return rest if rest > 0 or (rest == 0 and is_gemini(model)) else None
+
+
+def _hour_write(by_lifetime: object) -> int | None:
+    return count(obj(by_lifetime).get("ephemeral_1h_input_tokens"))
 
 
 def _responses(body: Json) -> Answer:
@@ -162,6 +205,7 @@ def _responses(body: Json) -> Answer:
     cut_short = string(obj(body.get("incomplete_details")).get("reason"))
     reasoning = count(obj(usage.get("output_tokens_details")).get("reasoning_tokens"))
     thinking = [item for item in items if item.get("type") == "reasoning"]
+    model = string(body.get("model"))
     # Ollama puts the whole reasoning in `summary`, and says that it took no tokens.
     whole = any(joined(item.get("content")) for item in thinking) or reasoning == 0
     return Answer(
@@ -169,13 +213,14 @@ def _responses(body: Json) -> Answer:
         parts=[part for item in items for part in RESPONSES.parts(item)],
         finish="refusal" if refused else cut_short or string(body.get("status")),
         id=string(body.get("id")),
-        model=string(body.get("model")),
+        model=model,
         input=count(usage.get("input_tokens")),
         cache_read=count(cache.get("cached_tokens")),
         cache_write=count(cache.get("cache_write_tokens")),
         output=count(usage.get("output_tokens")),
         reasoning=reasoning,
-        summarised=not whole,
+        translated=_is_translated(model),
+        summarised=hides_thinking(model) or not whole,
     )
 
 
@@ -197,10 +242,11 @@ def _anthropic(body: Json) -> Answer:
         input=_total(count(usage.get("input_tokens")), read, written),
         cache_read=read,
         cache_write=written,
+        hour_cache_write=_hour_write(usage.get("cache_creation")),
         output=count(usage.get("output_tokens")),
         reasoning=count(obj(usage.get("output_tokens_details")).get("thinking_tokens")),
         # Other makers' servers speak this API too, and show everything.
-        summarised=withheld or ("claude" in model and "claude-3" not in model),
+        summarised=withheld or hides_thinking(model),
         shows_thinking=bool(finish),
     )
 

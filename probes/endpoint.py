@@ -4,19 +4,22 @@ import json
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
-from ..conversation import asking, files
+from ..conversation import asking, billing, files
+from ..conversation.bodies.anthropic_betas import betas_of
 from ..conversation.data import Json, count, obj, to_json, without
 from ..conversation.failures import Repeats, failure
+from ..conversation.fitting import fitted
 from ..conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI
 from ..conversation.model import Conversation
 from ..conversation.replies import read_reply
-from ..core.errors import Unavailable
+from ..conversation.servers import ANY_SERVER, Negotiation, Server
+from ..core.errors import InputError, Unavailable
 from ..core.settings import DEFAULT_LIMITS, Limits
 from ..core.subject import CLEAN, WHOLE, Block, Capability, Export, Profile, Question, Reply, Subject, View
 from ..core.text import digest, one_line
@@ -27,7 +30,13 @@ if TYPE_CHECKING:
 
 # A small model on a CPU needs this long for one hard problem.
 DEFAULT_TIMEOUT = 3600.0
-_THINKING_BUDGET = 8000
+
+
+class _Request(NamedTuple):
+    address: Address
+    url: str
+    headers: dict[str, str]
+    body: str
 
 
 def open_subject(
@@ -54,22 +63,33 @@ class EndpointSubject(Subject):
         self._repeats = Repeats()
         self._lock = threading.Lock()
         self._client: Client | None = None
-        self._adaptive = True
+        self._negotiation = Negotiation(address.server if address else ANY_SERVER)
 
     def profile(self) -> Profile:
         conversation, address = self.conversation, self._address
+        sent = self._as_sent
         return Profile(
             kind="conversation",
             label=f"{self._label} at {address.host}" if address else self._label,
             session=conversation.id,
             model=self._model,
             provider=address.provider.name if address and address.official else None,
-            effort=conversation.effort,
-            fingerprint=asking.fingerprint(conversation, address.url("") if address else ""),
+            effort=sent.effort,
+            fingerprint=asking.fingerprint(conversation, address.route("") if address else ""),
             context_tokens=conversation.tokens,
             fixed_tokens=conversation.fixed_tokens,
+            hour_cache=billing.hour_cache(sent),
+            tier=billing.tier(sent),
             server=asking.server_of(address.base) if address else None,
         )
+
+    @cached_property
+    def _as_sent(self) -> Conversation:
+        """With the settings that the endpoint gets, which may not be the file's."""
+        if self._address is None:
+            return self.conversation
+        converted = self.conversation.to(self._address.provider.form)
+        return fitted(converted, self._model or "", self._address.server, asks_for_thinking=True)
 
     def why_not(self, capability: Capability) -> str | None:
         if capability in ("blocks", "export"):
@@ -80,7 +100,7 @@ class EndpointSubject(Subject):
             return "no model to ask: pass --endpoint URL --model NAME, or --provider"
         if not self._model:
             return "the file names no model: pass --model NAME"
-        if self._address.official and not self._address.key:
+        if self._address.official and not self._address.has_credentials:
             return f"no key for {self._address.host}: set {self._address.provider.key_variables[0]}"
         unaskable = asking.why_not_ask(self.conversation)
         return unaskable or (asking.why_not_edit(self.conversation) if capability == "edit" else None)
@@ -90,21 +110,15 @@ class EndpointSubject(Subject):
 
     def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
         self.require("ask" if question.view in (WHOLE, CLEAN) else "edit")
-        address, model = self._address, question.model or self._model
-        assert address and model
-        body = self._request(address, model, question)
-        try:
-            return self._send(address, model, body, question, cancel)
-        except Unavailable as error:
-            # Claude models before 4.6 take a budget in place of the adaptive thinking that we asked for.
-            ours = body.get("thinking") == {"type": "adaptive"} and "thinking" not in self.conversation.params
-            if not ours or "adaptive" not in str(error):
-                raise
-        self._adaptive = False
-        return self._send(address, model, self._request(address, model, question), question, cancel)
+        model = question.model or self._model
+        assert model
+        return self._negotiation.ask(
+            partial(self._request, model, question),
+            partial(self._send, question.timeout or DEFAULT_TIMEOUT, cancel),
+        )
 
     def export(self, view: View, rules: str = "", model: str | None = None) -> Export:
-        changed = self.conversation.apply(view).instructed(rules)
+        changed = self.conversation.apply(view).instructed(rules).arranged()
         if model:
             changed = replace(changed, params=changed.params | {"model": model})
         return Export(changed.blocks, partial(files.save, changed))
@@ -115,45 +129,45 @@ class EndpointSubject(Subject):
         if client:
             client.close()
 
-    def _request(self, address: Address, model: str, question: Question) -> Json:
-        form, saved = address.provider.form, self.conversation
-        if form is not saved.form:
-            context = saved.apply(question.view).to(form)
+    def _request(self, model: str, question: Question, server: Server) -> _Request:
+        assert self._address
+        address, context = self._address.for_server(server), self.conversation
+        form = address.provider.form
+        if form is not context.form:
+            # Block indices do not survive conversion, so the view is applied on the way.
+            context = context.to(form, question.view)
             question = structs.replace(question, view=WHOLE)
-        else:
-            # A bare list of messages says nothing of thinking, which some APIs do only when asked.
-            context = saved if saved.params else replace(saved, params=form.settings([], None))
-        if form is ANTHROPIC and not self._adaptive:
-            thinking = {"thinking": {"type": "enabled", "budget_tokens": _THINKING_BUDGET}}
-            context = replace(context, params=without(context.params, "output_config") | thinking)
-        official = form is CHAT and address.official and address.provider.name == "openai"
-        body = asking.request_for(context, question, "max_completion_tokens" if official else "max_tokens")
-        return without(body, "model") if form is GEMINI else body | {"model": model}
+        # A replay shows what the saved request would get, so only a bare list of messages gains thinking.
+        asks_for_thinking = question.text is not None or not context.params
+        body = asking.request_for(fitted(context, model, server, asks_for_thinking), question, server)
+        headers = dict(asking.PROBE_HEADERS)
+        if form is ANTHROPIC:
+            headers |= _beta_header(address, body)
+        body = without(body, "betas", *(("model",) if form is GEMINI else ()))
+        return _Request(address, address.url(model), headers, to_json(body))
 
-    def _send(
-        self, address: Address, model: str, body: Json, question: Question, cancel: threading.Event | None
-    ) -> Reply:
-        request, timeout = to_json(body), question.timeout or DEFAULT_TIMEOUT
+    def _send(self, timeout: float, cancel: threading.Event | None, request: _Request) -> Reply:
+        address = request.address
         status, headers, content = self._connect(address).post(
-            address.url(model), request.encode(), asking.PROBE_HEADERS, timeout, cancel
+            request.url, request.body.encode(), request.headers, timeout, cancel
         )
         text = content.decode(errors="replace")
-        try:
-            answer = json.loads(text)
-        except (ValueError, RecursionError):
-            answer = text
+        answer = _parsed(text)
         if status == 200 and (error := obj(answer).get("error")):
             status = count(obj(error).get("code")) or 502  # Gateways report a late failure this way.
-        if status in (401, 403) and not address.key:
+        if status in (401, 403) and not address.key and not address.extra_headers:
             raise Unavailable(f"{address.host} wants a key; set {OWN_KEY}")
+        if status == 400 and address.provider.form is CHAT and "/v1/responses" in text:
+            raise Unavailable(
+                f"{address.host} takes tools with reasoning only through Responses; pass --provider openai"
+            )
         if status != 200:
-            shown = text.replace(address.key, "[key]") if address.key and address.key in text else answer
-            raise failure(address.host, status, shown, headers)
+            raise failure(address.host, status, _parsed(address.redacted(text)), headers)
         if not obj(answer):
-            raise Unavailable(f"{address.host} did not answer as a model API does: {one_line(text, 120)}")
-        return self._repeats.checked(
-            read_reply(address.provider.form.name, obj(answer)), digest(request), headers
-        )
+            shown = one_line(address.redacted(text), 120)
+            raise Unavailable(f"{address.host} did not answer as a model API does: {shown}")
+        reply = read_reply(address.provider.form.name, obj(answer))
+        return self._repeats.checked(reply, digest(request.body), headers)
 
     def _connect(self, address: Address) -> "Client":
         from .endpoint_client import Client
@@ -161,3 +175,18 @@ class EndpointSubject(Subject):
         with self._lock:
             self._client = self._client or Client(address)
             return self._client
+
+
+def _beta_header(address: Address, body: Json) -> dict[str, str]:
+    own = address.extra_headers.get("anthropic-beta", "")
+    betas = ",".join(betas_of(body, own))
+    if not (betas.isascii() and betas.isprintable()):
+        raise InputError("`betas` holds characters that no beta's name has")
+    return {"anthropic-beta": betas} if betas else {}
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

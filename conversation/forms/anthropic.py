@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...core.sources import Source
 from ..data import Json, array, as_object, as_text, obj, objs, string, to_json
+from . import anthropic_system
 from .base import (
     Edit,
     Form,
@@ -20,7 +21,7 @@ from .base import (
     runs,
 )
 
-_EFFORTS = {"minimal": "low", "low": "low", "medium": "medium", "high": "high", "xhigh": "high", "max": "max"}
+_EFFORTS = {level: level for level in ("low", "medium", "high", "xhigh", "max")} | {"minimal": "low"}
 
 
 class Anthropic(Form):
@@ -35,7 +36,10 @@ class Anthropic(Form):
         parts = [_part(role, block) for block in objs(content)]
         for position, part in enumerate(parts):
             part.position = position
-        return parts
+        if role != "system":
+            return parts
+        kinds = [block.get("type") for block in objs(content)]
+        return [part for part in parts if kinds[part.position] not in anthropic_system.TOOL_CHANGES]
 
     def edit(self, message: Json, edits: Sequence[Edit], voided: bool) -> Json | None:
         if not edits:
@@ -85,6 +89,19 @@ class Anthropic(Form):
                 for t in tools
             ]
         return params
+
+    def settings_in(self, message: Json) -> Json | None:
+        return anthropic_system.settings_in(message)
+
+    def effort_set_by(self, message: Json) -> str | None:
+        return string(obj(message.get("output_config")).get("effort")) or None
+
+    def offered_tools(self, params: Json, messages: list[Json]) -> list[Json]:
+        changes = [change for message in messages for change in anthropic_system.tool_changes(message)]
+        return anthropic_system.changed_tools(objs(params.get("tools")), changes)
+
+    def arranged(self, params: Json, messages: list[Json]) -> list[Json]:
+        return anthropic_system.well_placed(messages)
 
 
 def _part(role: Role, block: Json) -> Part:

@@ -15,6 +15,8 @@ FormName = Literal["chat", "responses", "anthropic", "gemini"]
 Role = Literal["system", "user", "assistant", "tool"]
 # Providers charge from about 250 to 1,600 tokens for an image.
 MEDIA_TOKENS = 1000
+# Any other effort is a budget of tokens, which does not cross over to another API.
+EFFORT_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class Part(Struct, gc=False):
@@ -82,6 +84,21 @@ class Form(ABC):
     def system(self, params: Json) -> str:
         """The system prompt, where it is kept outside the messages."""
         return ""
+
+    def settings_in(self, message: Json) -> Json | None:
+        """The message cut down to its changes of effort or tools, if it makes any. Those have no parts."""
+        return None
+
+    def effort_set_by(self, message: Json) -> str | None:
+        return None
+
+    def offered_tools(self, params: Json, messages: list[Json]) -> list[Json]:
+        """The definitions of all tools, as these messages leave them."""
+        return objs(params.get("tools"))
+
+    def arranged(self, params: Json, messages: list[Json]) -> list[Json]:
+        """The messages, mended where an edit has broken one of this API's own rules."""
+        return messages
 
 
 def joined(content: object) -> str:

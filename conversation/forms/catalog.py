@@ -4,15 +4,18 @@ from collections.abc import Sequence
 
 from ..data import Json, objs, string
 from .anthropic import Anthropic
+from .anthropic_system import TOOL_CHANGES
 from .base import Form
 from .chat import Chat
 from .gemini import Gemini
 from .responses import Responses
+from .responses_updates import SETTING_ITEMS
 
 CHAT, RESPONSES, ANTHROPIC, GEMINI = Chat(), Responses(), Anthropic(), Gemini()
 
-RESPONSES_ITEMS = ("reasoning", "compaction", "item_reference")
+RESPONSES_ITEMS = ("reasoning", "compaction", "item_reference", *SETTING_ITEMS)
 _ANTHROPIC_BLOCKS = ("thinking", "redacted_thinking", "image", "document", "search_result", "compaction")
+_ANTHROPIC_PARAMS = ("system", "betas", "output_config", "context_management", "speed")
 
 
 def is_responses_item(message: Json) -> bool:
@@ -29,12 +32,14 @@ def form_of(messages: Sequence[Json], params: Json) -> Form:
             return RESPONSES
         if message.get("tool_calls") or message.get("role") == "tool":
             return CHAT
+        if "output_config" in message or "clear_at" in message:
+            return ANTHROPIC
         for block in objs(message.get("content")):
             kind = string(block.get("type"))
-            if kind in _ANTHROPIC_BLOCKS or kind.endswith(("tool_use", "tool_result")):
+            if kind in _ANTHROPIC_BLOCKS or kind.endswith(("tool_use", "tool_result", *TOOL_CHANGES)):
                 return ANTHROPIC
             if kind in ("input_text", "output_text", "input_image", "input_file"):
                 return RESPONSES
     own_tools = any("input_schema" in tool for tool in objs(params.get("tools")))
     thinks = "thinking" in params and not string(params.get("model")).startswith("deepseek")
-    return ANTHROPIC if own_tools or thinks or "system" in params else CHAT
+    return ANTHROPIC if own_tools or thinks or any(name in params for name in _ANTHROPIC_PARAMS) else CHAT

@@ -1,9 +1,10 @@
 """OpenAI Chat Completions, and the servers that copy it."""
 
+import re
 from collections.abc import Sequence
 
 from ..data import Json, array, as_text, obj, objs, string, without
-from .base import Edit, Form, Part, Role, Tool, edited, joined, media_in, paragraphs, runs
+from .base import EFFORT_LEVELS, Edit, Form, Part, Role, Tool, edited, joined, media_in, paragraphs, runs
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -14,6 +15,8 @@ ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+# As DeepSeek itself names them. Other hosts of its models, which may refuse the key, use longer names.
+_DEEPSEEK_MODEL = re.compile(r"deepseek-(?!.*distill)[a-z0-9.-]+")
 
 
 def reasoning_of(message: Json) -> str:
@@ -95,7 +98,20 @@ class Chat(Form):
     def settings(self, tools: Sequence[Tool], effort: str | None) -> Json:
         functions = [{"name": t.name, "description": t.description, "parameters": t.schema} for t in tools]
         offered = {"tools": [{"type": "function", "function": f} for f in functions]} if tools else {}
-        return offered | ({"reasoning_effort": effort} if effort else {})
+        return offered | ({"reasoning_effort": effort} if effort in EFFORT_LEVELS else {})
+
+    def arranged(self, params: Json, messages: list[Json]) -> list[Json]:
+        """Once there are tools, DeepSeek refuses any reply that lacks `reasoning_content`."""
+        has_tools = params.get("tools") or any(message.get("tool_calls") for message in messages)
+        is_deepseek = _DEEPSEEK_MODEL.fullmatch(string(params.get("model")))
+        if not (has_tools and is_deepseek):
+            return messages
+        return [
+            message | {"reasoning_content": string(message.get("reasoning_content"))}
+            if message.get("role") == "assistant"
+            else message
+            for message in messages
+        ]
 
 
 def _result(message: Json) -> Part:
@@ -152,7 +168,7 @@ def _rewrite_call(call: Json, part: Part, text: str) -> Json:
 def _rewrite_thinking(message: Json, text: str | None) -> Json:
     key = next((key for key in _REASONING_KEYS if message.get(key)), "reasoning")
     bare = without(message, "reasoning_details", *_REASONING_KEYS)
-    # DeepSeek refuses a tool call whose message lacks this key.
+    # Servers that give this key may refuse a tool call whose message lacks it.
     needed = key == "reasoning_content" and message.get("tool_calls")
     return bare | {key: text or ""} if text or needed else bare
 

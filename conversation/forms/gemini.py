@@ -10,7 +10,7 @@ from .base import Edit, Form, Part, Role, Tool, data_url, edited, inline_image, 
 
 # Gemini 3 refuses a function call without a signature; it documents this one for calls it did not make.
 UNSIGNED = "skip_thought_signature_validator"
-_LEVELS = ("minimal", "low", "medium", "high")
+_LEVELS = {level: level for level in ("minimal", "low", "medium", "high")} | {"xhigh": "high", "max": "high"}
 
 
 @cache
@@ -84,7 +84,8 @@ class Gemini(Form):
         )
 
     def settings(self, tools: Sequence[Tool], effort: str | None) -> Json:
-        thinking = {"includeThoughts": True} | ({"thinkingLevel": effort} if effort in _LEVELS else {})
+        level = {"thinkingLevel": _LEVELS[effort]} if effort in _LEVELS else {}
+        thinking = {"includeThoughts": True} | level
         functions = [
             {
                 "name": t.name,

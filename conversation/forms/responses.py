@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from ...core.sources import Source
 from ..data import Json, array, as_text, obj, objs, string, to_json, without
-from .base import Edit, Form, Part, Role, Tool, edited, joined, media_in, paragraphs
+from . import responses_updates
+from .base import EFFORT_LEVELS, Edit, Form, Part, Role, Tool, edited, joined, media_in, paragraphs
 from .chat import ROLES
 
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
@@ -17,6 +18,8 @@ class Responses(Form):
 
     def parts(self, message: Json) -> list[Part]:
         kind = string(message.get("type")) or "message"
+        if kind in responses_updates.SETTING_ITEMS:
+            return []
         if kind != "message":
             return [_item(kind, message)]
         role, content = ROLES.get(string(message.get("role")), "user"), message.get("content")
@@ -59,7 +62,21 @@ class Responses(Form):
             {"type": "function", "name": t.name, "description": t.description, "parameters": t.schema}
             for t in tools
         ]
-        return ({"tools": offered} if tools else {}) | ({"reasoning": {"effort": effort}} if effort else {})
+        # Here tools are strict by default, which a schema written for another API need not allow.
+        params: Json = {"tools": [tool | {"strict": False} for tool in offered]} if tools else {}
+        return params | ({"reasoning": {"effort": effort}} if effort in EFFORT_LEVELS else {})
+
+    def settings_in(self, message: Json) -> Json | None:
+        return message if message.get("type") in responses_updates.SETTING_ITEMS else None
+
+    def effort_set_by(self, message: Json) -> str | None:
+        return self.effort(message) if message.get("type") == responses_updates.UPDATE else None
+
+    def offered_tools(self, params: Json, messages: list[Json]) -> list[Json]:
+        return responses_updates.changed_tools(objs(params.get("tools")), messages)
+
+    def arranged(self, params: Json, messages: list[Json]) -> list[Json]:
+        return responses_updates.merged(messages)
 
 
 def _content(role: Role, item: Json, position: int) -> Part:

@@ -3,13 +3,15 @@
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from ...conversation import asking
-from ...conversation.data import obj, to_json
+from ...conversation import asking, billing
+from ...conversation.data import Json, obj, to_json
 from ...conversation.failures import Repeats, failure
 from ...conversation.model import Conversation
 from ...conversation.replies import read_reply
+from ...conversation.servers import Negotiation, Server, operator_of
 from ...core.errors import Unavailable
 from ...core.records import Compaction, SessionInfo
 from ...core.subject import (
@@ -58,26 +60,25 @@ class LocalSubject(Subject):
         self._shim, self._line, self._latest, self._session = shim, line, latest, line.session
         self._revision = line.revision
         self._repeats = Repeats()
+        self._negotiation = Negotiation(Server(operator_of(latest.destination.host)))
         # Held while this is open, so that a run of probes does not lose it halfway.
         self._client = latest.sender.handle.client() if latest.sender else None
 
     def profile(self) -> Profile:
-        conversation, destination, settings = (
-            self.conversation,
-            self._latest.destination,
-            self._latest.settings,
-        )
+        conversation, destination = self.conversation, self._latest.destination
         return Profile(
             kind="app",
             label=f"app session {self._session[:8]}",
             session=self._session,
             model=conversation.model,
             provider=destination.provider,
-            effort=settings.effort,
+            effort=conversation.effort,
             fingerprint=asking.fingerprint(conversation, f"{destination.host}:{destination.port}"),
             context_tokens=conversation.tokens,
             fixed_tokens=conversation.fixed_tokens,
             cwd=str(Path.cwd()),
+            hour_cache=billing.hour_cache(conversation),
+            tier=billing.tier(conversation),
             server=destination.host and asking.server_name(destination.host, destination.port),
             doubtful=self._line.doubtful,
         )
@@ -115,19 +116,19 @@ class LocalSubject(Subject):
     def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
         """A call that has left runs to its end, since it is the app's client that makes it."""
         self.require("ask" if question.view in (WHOLE, CLEAN) else "edit")
-        destination, sender = self._latest.destination, self._latest.sender
-        assert sender
         if cancel and cancel.is_set():
             raise Unavailable("cancelled")
-        official = destination.host == "api.openai.com" or destination.provider == "azure.ai.openai"
-        body = asking.request_for(
-            self.conversation, question, "max_completion_tokens" if official else "max_tokens"
+        return self._negotiation.ask(
+            partial(asking.request_for, self.conversation, question),
+            partial(self._send, question.timeout or DEFAULT_TIMEOUT),
         )
+
+    def _send(self, timeout: float, body: Json) -> Reply:
+        destination, sender = self._latest.destination, self._latest.sender
+        assert sender
         ours = asking.PROBE_HEADERS | dict(self._shim.options.probe_headers)
         try:
-            status, headers, answer = sender.send(
-                sender.handle.client(), body, ours, question.timeout or DEFAULT_TIMEOUT
-            )
+            status, headers, answer = sender.send(sender.handle.client(), body, ours, timeout)
         except ConnectionError as error:
             raise Retryable(f"the app could not reach {destination.host}: {error}") from error
         except Exception as error:

@@ -65,7 +65,7 @@ def ready_to_send(conversation: Conversation) -> Conversation:
     """An order may leave a call without its result, or nothing to reply to."""
     if conversation.blocks and conversation.blocks[-1].role == "assistant":
         conversation = conversation.followed_by(_CARRY_ON)
-    return conversation.paired()
+    return conversation.paired().arranged()
 
 
 def _moved(view: View, moved: dict[int, Block]) -> View:

@@ -1,0 +1,1 @@
+"""What each API needs in the body of a question, beyond the conversation itself."""

@@ -1,0 +1,59 @@
+"""OpenAI's `prompt_cache_breakpoint`. From GPT-5.6 on, an entry is written only at a breakpoint.
+
+The automatic one is at the end of the question, where it serves no other question.
+"""
+
+from ..data import Json, obj, objs, string, without
+from ..forms.base import Form
+from ..forms.catalog import RESPONSES
+from ..model_names import gpt_version, is_claude
+from ..servers import Server
+
+_MARK = "prompt_cache_breakpoint"
+_OPTIONS = "prompt_cache_options"
+_FIRST_VERSION = (5, 6)
+# `instructions`, tools and a reply's text take no breakpoint, so this text before the question carries it.
+_LEAD_IN = "Message:\n"
+_LISTS = ("content", "output")
+
+
+def takes_breakpoints(whole: Json, form: Form, model: str, server: Server) -> bool:
+    """Earlier models and many other servers refuse them. `whole` is the conversation's own request."""
+    version = gpt_version(model)
+    if not server.takes("cache mark") or (version and version < _FIRST_VERSION):
+        return False
+    if _OPTIONS in whole or any(map(_has_breakpoint, objs(whole[form.key]))):
+        return True
+    if is_claude(model):
+        # OpenRouter turns a breakpoint into Claude's own mark.
+        return form is RESPONSES and server.operator == "openrouter"
+    return bool(version and server.operator)
+
+
+def marked(body: Json, form: Form) -> Json:
+    """With a breakpoint just before the question, which is the last message."""
+    *context, question = body[form.key]
+    kind = "input_text" if form is RESPONSES else "text"
+    content = [
+        {"type": kind, "text": _LEAD_IN, _MARK: {"mode": "explicit"}},
+        {"type": kind, "text": string(question["content"])},
+    ]
+    # The other options would write dearer entries, or ask for no reply at all.
+    mode = obj(body.get(_OPTIONS)).get("mode")
+    options = {_OPTIONS: {"mode": mode}} if mode else {}
+    return without(body, _OPTIONS) | options | {form.key: [*context, question | {"content": content}]}
+
+
+def unmarked(body: Json, form: Form) -> Json:
+    return without(body, _OPTIONS) | {form.key: [_without_breakpoints(one) for one in body[form.key]]}
+
+
+def _has_breakpoint(message: Json) -> bool:
+    return any(_MARK in block for key in _LISTS for block in objs(message.get(key)))
+
+
+def _without_breakpoints(message: Json) -> Json:
+    if not _has_breakpoint(message):
+        return message
+    lists = {key: objs(message.get(key)) for key in _LISTS}
+    return message | {key: [without(b, _MARK) for b in blocks] for key, blocks in lists.items() if blocks}
