@@ -13,7 +13,6 @@ from tests.rig.incoming import Request
 from tests.rig.model import Reply, ScriptedModel, ToolCall, in_turn
 
 FORMS = {form.name: form for form in (CHAT, RESPONSES, ANTHROPIC, GEMINI)}
-PROVIDERS = {"chat": "openai", "responses": "responses", "anthropic": "anthropic", "gemini": "gemini"}
 TOOLS = [Tool(name, "", {"type": "object"}) for name in ("bash", "read_file", "write_file")]
 PROMPTS = (
     "Fix the parser.\n<system-reminder>Keep the log.</system-reminder>",
@@ -35,7 +34,7 @@ def history(name):
     form = FORMS[name]
     params, messages = form.instruct({"model": "m"} | form.settings(TOOLS, "high"), [], "Be careful.")
     with ScriptedModel(in_turn(*REPLIES), strict=True) as model, httpx.Client(verify=False) as http:
-        url = address_of(model.url, PROVIDERS[name]).url("m")
+        url = address_of(model.url, name).url("m")
         for prompt in PROMPTS:
             following = [Part("user", "text", prompt)]
             while following:

@@ -80,7 +80,13 @@ def test_any_view_in_any_form_is_a_valid_request(name, view, target):
 def test_a_question_leaves_the_history_as_it_is(name):
     conversation = saved(name)
     sent = request_for(conversation, Question(text="Probe?"))[conversation.form.key]
-    assert sent[:-1] == conversation.messages
+    marked = [n for n, message in enumerate(conversation.messages) if message != sent[n]]
+    assert marked == ([len(sent) - 2] if name == "anthropic" else [])
+    before = as_received(conversation.form, conversation.body())
+    assert (
+        as_received(conversation.form, conversation.params | {conversation.form.key: sent}).items[:-1]
+        == before.items
+    )
     clean = as_received(conversation.form, request_for(conversation, Question(text="Probe?", view=CLEAN)))
     assert clean.texts == ["Be careful.", "Probe?"]
 

@@ -20,6 +20,7 @@ def anthropic(*thinking):
     }
 
 
+ZERO_OF_100 = {"completion_tokens": 100, "completion_tokens_details": {"reasoning_tokens": 0}}
 OLLAMA = {
     "status": "completed",
     "output": [
@@ -50,6 +51,8 @@ GEMINI = {
             chat({"completion_tokens": 40}, content=f"<think>\n</think>{SAID}"),
             (0, "estimated", "hidden"),
         ),
+        ("chat", chat(ZERO_OF_100), (0, "reported", "hidden")),
+        ("chat", chat(ZERO_OF_100, thinking_blocks=[{"thinking": ""}]), (75, "estimated", "hidden")),
         ("responses", OLLAMA, (100, "estimated", "full")),
         ("anthropic", anthropic({"type": "thinking", "thinking": "Short."}), (875, "estimated", "summary")),
         ("anthropic", anthropic({"type": "redacted_thinking", "data": "x"}), (875, "estimated", "hidden")),

@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from driftscope.conversation.failures import Rejected
 from driftscope.conversation.model import Conversation
 from driftscope.core.errors import InputError, Unavailable
 from driftscope.core.subject import Question, QuotaExhausted, Retryable
@@ -84,7 +85,7 @@ def test_failures_say_whether_to_ask_again(subject, model):
     with pytest.raises(Retryable) as caught:
         subject.ask(PROBE)
     assert caught.value.retry_after == 7
-    for kind in (QuotaExhausted, Retryable, Unavailable):
+    for kind in (QuotaExhausted, Retryable, Rejected):
         with pytest.raises(Unavailable) as caught:
             subject.ask(PROBE)
         assert type(caught.value) is kind

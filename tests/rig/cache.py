@@ -2,7 +2,7 @@
 
 | Provider | Writes | Reads |
 |---|---|---|
-| Anthropic | At each `cache_control` mark, of at most four | An entry up to 20 blocks before a mark |
+| Claude, anywhere | At each `cache_control` mark, of at most four | An entry up to 20 blocks before a mark |
 | OpenAI, from GPT-5.6 | At the last user or tool message, and at each `prompt_cache_breakpoint` | Any entry |
 | Earlier OpenAI models, other servers | Every prefix | Any entry, in steps of 128 tokens |
 | Gemini | Every prefix | Any entry |
@@ -43,7 +43,7 @@ class PromptCache:
 
     def use(self, request):
         """Reads and writes for one call. Returns the tokens read, and those billed as written."""
-        if request.api == "anthropic":
+        if _is_claude(request):
             marks = _anthropic_marks(request)
             reachable = {at for mark in marks for at in range(max(mark.at - _LOOK_BACK, 0), mark.at + 1)}
             return self._at_marks(request, marks, reachable)
@@ -77,7 +77,7 @@ class PromptCache:
 
 def refusal(request):
     """Why Anthropic would answer these marks with a 400, or None."""
-    if request.api != "anthropic":
+    if not _is_claude(request):
         return None
     lifetimes = [_LIFETIMES[mark.lifetime] for mark in _anthropic_marks(request)]
     if len(lifetimes) > _MOST_MARKS:
@@ -85,6 +85,16 @@ def refusal(request):
     if lifetimes != sorted(lifetimes, reverse=True):
         return "cache_control: a longer ttl may not follow a shorter one"
     return None
+
+
+def written_for_an_hour(request, read, written):
+    """Those of the tokens written that come before the last one-hour mark."""
+    ends = [request.prefixes[mark.at][1] for mark in _anthropic_marks(request) if mark.lifetime == "1h"]
+    return min(max(max(ends, default=0) - read, 0), written)
+
+
+def _is_claude(request):
+    return request.api == "anthropic" or "claude" in request.model
 
 
 def has_breakpoints(request):
@@ -118,7 +128,8 @@ def _keys(request):
     if request.api == "anthropic":
         thinking = request.body.get("thinking") or {}
         choice = request.body.get("tool_choice") or {"type": "auto"}
-        settings = json.dumps([choice, thinking.get("type"), thinking.get("budget_tokens"), request.effort])
+        effort = request.top_level_effort
+        settings = json.dumps([choice, thinking.get("type"), thinking.get("budget_tokens"), effort])
     in_messages = [False, *(item.message >= 0 for item in request.items)]
     return [
         digest + settings if voidable else digest

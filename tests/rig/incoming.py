@@ -29,10 +29,26 @@ class Request:
     raw: bytes
     body: dict
     number: int = 0  # from 1, in order of arrival; 0 for an agent CLI's side request
+    query: str = ""
+
+    @cached_property
+    def sent_items(self):
+        return list(_READERS[self.api](self.body))
 
     @cached_property
     def items(self):
-        return list(_READERS[self.api](self.body))
+        """What the model reads, once the API has cleared the old tool results that it was asked to."""
+        management = self.body.get("context_management") if self.api == "anthropic" else None
+        items = self.sent_items
+        for edit in (management or {}).get("edits", []):
+            if edit["type"].startswith("clear_tool_uses"):
+                items = _cleared(items, edit)
+        return items
+
+    @property
+    def input_items(self):
+        """Of a Responses request."""
+        return self.body["input"] if isinstance(self.body.get("input"), list) else []
 
     @property
     def model(self):
@@ -44,6 +60,14 @@ class Request:
 
     @property
     def effort(self):
+        """That of the reply, which the last message to set one decides."""
+        changes = [message.get("output_config") for message in self.body.get("messages", [])]
+        changes += [i.get("reasoning") for i in self.input_items if i.get("type") == "configuration_update"]
+        efforts = [change["effort"] for change in changes if change and change.get("effort")]
+        return efforts[-1] if efforts else self.top_level_effort
+
+    @property
+    def top_level_effort(self):
         body = self.body
         thinking = (body.get("generationConfig") or {}).get("thinkingConfig") or {}
         return (
@@ -62,15 +86,19 @@ class Request:
 
     @cached_property
     def tool_definitions(self):
-        inline = self.body.get("input") if isinstance(self.body.get("input"), list) else []
-        groups = [item.get("tools", []) for item in inline if item.get("type") == "additional_tools"]
+        groups = [
+            item.get("tools", []) for item in self.input_items if item.get("type") == "additional_tools"
+        ]
         return [tool for group in [self.body.get("tools") or [], *groups] for tool in group]
 
     @property
     def tools(self):
         """The names of the tools on offer."""
         nested = (t.get("functionDeclarations") or t.get("tools") or [t] for t in self.tool_definitions)
-        return [t.get("function", t).get("name") or t.get("type") for group in nested for t in group]
+        names = [_tool_name(tool) for group in nested for tool in group if not tool.get("defer_loading")]
+        for name, offered in _tool_changes(self):
+            names = [other for other in names if name not in (other, None)] + [name] * offered
+        return names
 
     @property
     def aside(self):
@@ -132,7 +160,7 @@ class Request:
         """Signs the conversation before this message (by default all of it), as thinking is signed."""
         said = [
             (item.role, item.kind, item.text)
-            for item in self.items
+            for item in self.sent_items
             if item.role != "system" and item.kind != "thinking" and (before is None or item.message < before)
         ]
         return base64.b64encode(hashlib.sha256(json.dumps(said).encode()).digest()[:18]).decode()
@@ -159,6 +187,35 @@ class Request:
                 return f"message {item.message}: invalid signature in thinking block"
         unanswered = [name for name, count in waiting.items() if count]
         return f"tool call {unanswered[0]!r} has no result after it" if unanswered else None
+
+
+def _tool_name(tool):
+    inner = tool.get("function") or tool.get("definition") or tool.get("reference") or tool
+    return inner.get("name") or inner.get("type")
+
+
+def _tool_changes(request):
+    """Each change in the history, as a name and whether it is now offered. No name stands for all."""
+    for message in request.body.get("messages", []):
+        for part in _parts(message.get("content")):
+            if part.get("type") in ("tool_addition", "tool_removal"):
+                yield _tool_name(part["tool"]), part["type"] == "tool_addition"
+    for item in request.input_items:
+        change = item.get("tools") or {} if item.get("type") == "configuration_update" else {}
+        if "replace" in change:
+            yield None, False
+        yield from ((_tool_name(tool), False) for tool in change.get("remove", []))
+        yield from ((_tool_name(tool), True) for tool in change.get("add") or change.get("replace", []))
+
+
+def _cleared(items, edit):
+    results = [at for at, item in enumerate(items) if item.kind == "result"]
+    trigger = edit.get("trigger") or {"type": "input_tokens", "value": 100_000}
+    size = len(results) if trigger["type"] == "tool_uses" else sum(tokens_in(item.text) for item in items)
+    if size <= trigger["value"]:
+        return items
+    old = results[: max(len(results) - edit.get("keep", {}).get("value", 3), 0)]
+    return [replace(item, text="[cleared]") if at in old else item for at, item in enumerate(items)]
 
 
 def _flat(content):
@@ -226,8 +283,11 @@ def _anthropic(body):
         # The API takes this line of Claude Code's as a header; it is no part of the prompt.
         if not part["text"].startswith("x-anthropic-billing-header"):
             yield _plain("system", part, -1)
+    last_prompt = max((at for at, one in enumerate(body["messages"]) if one["role"] == "user"), default=0)
     for at, message in enumerate(body["messages"]):
-        for part in _parts(message["content"]):
+        if message.get("clear_at") == "next_user_message" and at < last_prompt:
+            continue
+        for part in _parts(message.get("content")):
             if part["type"] == "thinking":
                 yield Item("assistant", "thinking", part["thinking"], at, part.get("signature", ""))
             elif part["type"] == "tool_use":

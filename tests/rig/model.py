@@ -16,6 +16,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import replace
 
+from tests.rig import refusals
 from tests.rig.cache import PromptCache, refusal
 from tests.rig.incoming import tokens_in
 from tests.rig.replies import Entry, Reply, ToolCall, in_turn
@@ -32,8 +33,11 @@ class ScriptedModel:
     """`behaviour` maps a Request to a Reply or a string, and may be swapped while the server runs.
 
     `flavour` shapes Chat Completions: "openai" gives a count and no text, "compatible" gives
-    `reasoning_content` and a count, "uncounted" gives the text alone. `strict` answers 400 to what real
-    APIs reject, and lists the reasons in `rejected`.
+    `reasoning_content` and a count, "uncounted" gives the text alone. Two play gateways: "text_counted"
+    counts only the reasoning text that it shows, and "total_only" has it in no count but the total.
+
+    `strict` answers 400 to what real APIs reject, and lists the reasons in `rejected`. Then, too, a model
+    that thinks only when asked does not think unasked.
 
     `requests`, and the `ledger` of those that were answered, are both in order of arrival. An agent CLI's
     side requests come at any moment, so they are in neither, but in `asides`.
@@ -74,11 +78,13 @@ class ScriptedModel:
             else:
                 self.requests.append(request)
                 request.number = len(self.requests)
-        if fault := refusal(request) or (self.strict and request.fault()):
+        if fault := refusal(request) or (self.strict and (request.fault() or refusals.refusal(request))):
             self.rejected.append(fault)
             return Reply(fault, status=400)
         reply = self.behaviour(request)
         reply = Reply(reply) if isinstance(reply, str) else reply
+        if self.strict and not refusals.thinks(request):
+            reply = replace(reply, reasoning="", reasoning_tokens=0)
         thought = tokens_in(reply.reasoning) if reply.reasoning_tokens is None else reply.reasoning_tokens
         if (limit := request.max_tokens) and thought >= limit:
             cut = reply.reasoning[: limit * 4]

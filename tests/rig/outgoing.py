@@ -3,6 +3,9 @@
 import json
 import time
 
+from tests.rig.cache import written_for_an_hour
+from tests.rig.incoming import tokens_in
+
 
 def _halves(text):
     return [piece for piece in (text[: len(text) // 2], text[len(text) // 2 :]) if piece]
@@ -15,18 +18,23 @@ def _cache_counts(entry):
     return counts
 
 
-def chat(request, reply, entry, flavour):
-    stop = {"end": "stop", "tool": "tool_calls", "length": "length", "refusal": "content_filter"}[
-        entry.finish
-    ]
+def _chat_usage(reply, entry, flavour):
     usage = {
         "prompt_tokens": entry.input_tokens,
         "completion_tokens": entry.output_tokens,
         "total_tokens": entry.input_tokens + entry.output_tokens,
         "prompt_tokens_details": _cache_counts(entry),
     }
-    if entry.counted:
-        usage["completion_tokens_details"] = {"reasoning_tokens": entry.reasoning_tokens}
+    if flavour == "total_only":
+        return usage | {"completion_tokens": entry.output_tokens - entry.reasoning_tokens}
+    counted = tokens_in(reply.reasoning) if flavour == "text_counted" else entry.reasoning_tokens
+    return usage | ({"completion_tokens_details": {"reasoning_tokens": counted}} if entry.counted else {})
+
+
+def chat(request, reply, entry, flavour):
+    stops = {"end": "stop", "tool": "tool_calls", "refusal": "content_filter"}
+    stop = stops.get(entry.finish, entry.finish)
+    usage = _chat_usage(reply, entry, flavour)
     calls = [
         {
             "id": f"call_{entry.key}{n}",
@@ -109,7 +117,8 @@ def _response_item_events(item, at):
 
 
 def responses(request, reply, entry, flavour):
-    cut = entry.finish == "length"
+    reasons = {"end": None, "tool": None, "refusal": None, "length": "max_output_tokens"}
+    cut = reasons.get(entry.finish, entry.finish)
     usage = {
         "input_tokens": entry.input_tokens,
         "input_tokens_details": _cache_counts(entry),
@@ -124,7 +133,7 @@ def responses(request, reply, entry, flavour):
         "created_at": int(time.time()),
         "model": entry.model,
         "status": "incomplete" if cut else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+        "incomplete_details": {"reason": cut} if cut else None,
         "output": list(_response_items(request, reply, entry)),
         "parallel_tool_calls": True,
         "tool_choice": "auto",
@@ -165,11 +174,16 @@ def _anthropic_blocks(request, reply, entry):
 
 
 def anthropic(request, reply, entry, flavour):
-    stop = {"end": "end_turn", "tool": "tool_use", "length": "max_tokens", "refusal": "refusal"}[entry.finish]
+    stop = {"end": "end_turn", "tool": "tool_use", "length": "max_tokens"}.get(entry.finish, entry.finish)
+    hour = written_for_an_hour(request, entry.cache_read_tokens, entry.cache_write_tokens)
     read = {
         "input_tokens": entry.input_tokens - entry.cache_read_tokens - entry.cache_write_tokens,
         "cache_read_input_tokens": entry.cache_read_tokens,
         "cache_creation_input_tokens": entry.cache_write_tokens,
+        "cache_creation": {
+            "ephemeral_1h_input_tokens": hour,
+            "ephemeral_5m_input_tokens": entry.cache_write_tokens - hour,
+        },
     }
     written = {"output_tokens": entry.output_tokens}
     if entry.counted:
@@ -199,7 +213,8 @@ def anthropic(request, reply, entry, flavour):
 
 
 def gemini(request, reply, entry, flavour):
-    stop = {"end": "STOP", "tool": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}[entry.finish]
+    stops = {"end": "STOP", "tool": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}
+    stop = stops.get(entry.finish, entry.finish)
     usage = {
         "promptTokenCount": entry.input_tokens,
         "cachedContentTokenCount": entry.cache_read_tokens,

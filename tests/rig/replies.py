@@ -18,7 +18,7 @@ class Reply:
     reasoning: str = ""
     reasoning_tokens: int | None = None  # by default, the size of `reasoning`
     tool_calls: list = field(default_factory=list)
-    finish: str | None = None  # end, tool, length or refusal; by default, what fits
+    finish: str | None = None  # end, tool, length, refusal or the API's own word; by default, what fits
     counted: bool = True  # False leaves the reasoning count out of the usage
     model: str | None = None
     id: str | None = None  # Repeat one to play a caching proxy.

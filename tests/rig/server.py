@@ -46,6 +46,7 @@ class _Handler(BaseHTTPRequestHandler):
         if api is None:
             return self.do_GET()
         request = Request(api, path, {k.lower(): v for k, v in self.headers.items()}, raw, json.loads(raw))
+        request.query = self.path.partition("?")[2]
         try:
             model.threads.resolve(request)
         except ThreadError as error:
