@@ -40,7 +40,7 @@ def by_context(detail: Detail, width: int, height: int) -> Text:
 def depth(detail: Detail, width: int, _height: int) -> Text:
     visibility = detail.row.visibility
     if visibility == "summary":
-        return Text("Unknown: only the provider's summaries of the reasoning were seen.", FAINT)
+        return Text("Unknown: only summaries or progress notes were seen, not the reasoning.", FAINT)
     seen = [call for _, _, call in detail.main_calls if call.depth and call.visibility == visibility]
     half = max(len(seen) // 2, 1)
     early = mean_depth(seen[:half], visibility)
