@@ -9,7 +9,7 @@ NO_VERSION: Version = (0, 0)
 _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d{1,2})(?!\d))?")
 _GPT = re.compile(r"gpt-(\d)(?!\d)(?:\.(\d+))?")
 _O_SERIES = re.compile(r"o[134](?:-|$)")
-_HIDES_THINKING = re.compile(r"claude(?!-3)|gpt(?!-oss)|gemini|codex|grok|^o[134]")
+_HIDES_THINKING = re.compile(r"claude(?!-3)|gpt(?!-oss)|gemini|grok|^o[134]")
 
 
 def _own_name(model: str) -> str:

@@ -55,7 +55,7 @@ def _options(arguments):
     for name in ("--resume", "--settings", "--output-format"):
         parser.add_argument(name)
     parser.add_argument("--max-turns", type=int, default=100)
-    parser.add_argument("--model", default="claude-sonnet-4-5")
+    parser.add_argument("--model", default="claude-sonnet-4-6")
     parser.add_argument("--effort", default="medium")
     parser.add_argument("--permission-mode", default="default")
     parser.add_argument("prompt", nargs="?")
