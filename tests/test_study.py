@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bench.study import report, session
-from bench.study.__main__ import Step, main
+from bench.study.__main__ import ONE_ROUND, Step, main
 from bench.study.pack import RESULTS
 from driftscope.conversation.model import Conversation
 from driftscope.monitor.demo.recording import takes
@@ -29,6 +29,13 @@ def unpack(folder):
     (folder / "session.turns.json").write_text(json.dumps(turns))
     short = Conversation.of([]).apply(SHORT_ARM.view).messages
     contexts = session.contexts(turns) | {"clean": [], "short": short}
+    # The recording names these contexts and does not hold their text. Any text finds their replies.
+    for name in ("compacted", "handed-off"):
+        contexts[name] = session.dialogue(turns[:1]) + [
+            {"role": "user", "content": name},
+            {"role": "assistant", "content": "Noted."},
+        ]
+        (folder / f"{name}.json").write_text(json.dumps({"messages": contexts[name]}))
     with (folder / "replies.jsonl").open("w") as file:
         for asked, take in enumerate(takes()):
             if take.context in contexts:
@@ -43,6 +50,14 @@ def figures(output):
     return {name: found[name] for name in ("verdict", "ratio", "interval", "samples")}
 
 
+def output_word(found):
+    """What a reader would make of the figures alone."""
+    low, high = found["interval"]
+    if high < 1 and found["ratio"] <= 0.8:
+        return "drift"
+    return "steady" if low > 0.8 else "inconclusive"
+
+
 def run(folder, model, *steps):
     main([str(folder), "--endpoint", model.openai_url, "--model", "smollm3-3b", *steps])
     return {step: json.loads((folder / f"{step}.result.json").read_text())["output"] for step in steps}
@@ -52,11 +67,12 @@ def run(folder, model, *steps):
 def test_the_recording_gives_the_published_results_with_no_call_to_a_model(tmp_path):
     unpack(tmp_path)
     with ScriptedModel() as model:
-        outputs = run(tmp_path, model, "small", "large", "diagnose", "control")
+        outputs = run(tmp_path, model, "small", "large", *ONE_ROUND, "diagnose", "control")
     published = json.loads(RESULTS.read_text())
     assert model.requests == []
     for step, output in outputs.items():
         assert figures(output) == figures(published[step]["output"]), step
+        assert output_word(figures(output)) == figures(output)["verdict"], step
 
 
 def test_a_study_asks_for_each_reply_once_and_resumes(tmp_path, request):

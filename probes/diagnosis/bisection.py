@@ -54,20 +54,19 @@ class Bisection:
 
 
 class Bisector:
-    """One bisection in at most `max_calls`. `reference` are samples without the drop, and `whole` have it."""
+    """One bisection in at most `max_calls`. `reference` are samples without the drop."""
 
     def __init__(
-        self, sampler: Sampler, reference: Sequence[Sample], whole: Sequence[Sample], max_calls: int
+        self, sampler: Sampler, reference: Sequence[Sample], locator: Locator, max_calls: int
     ) -> None:
         self._sampler = sampler
         self._runner = sampler.runner
         self._round_size = len(sampler.probes)
         self._reference = reference
-        self._locator = Locator(sampler, reference)
+        self._locator = locator
         blocks = self._runner.subject.blocks()
         self._blocks = [block for block in blocks if block.source is not Source.FIXED and not block.signed]
         self._found = Bisection(without_thinking=any(block.signed for block in blocks))
-        self._locator.add(View(), whole)
         meter = self._runner.meter
         self._first_call = meter.spent.calls
         self._last_call = min(meter.spent.calls + max_calls, meter.caps.calls)

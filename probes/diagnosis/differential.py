@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ...core.findings import SHORT_CONTEXT_REMEDY, change_with_range, probe_evidence
 from ...core.records import Finding, Measurement
+from ...core.subject import View
 from ...core.text import one_line, plural, short_count
 from ..baseline import extend
 from ..collapse import COLLAPSED, Collapse, check_collapse
@@ -18,6 +19,7 @@ from ..probe import Sample, lengths
 from ..run import ProbeRun, ProbeSetup
 from ..stats.verdict import measure
 from .bisection import Bisection, Bisector
+from .locate import Locator
 from .record import VARIED_PROMPTS, Culprit, Diagnosis, name_of
 from .settings import DiagnosisSettings
 from .size import weigh_size
@@ -130,7 +132,11 @@ def _context_drift(run: ProbeRun, report: DriftReport) -> Diagnosis:
         remember(run.setup.store, run.setup.session.id, ())
     elif not run.runner.stopped:
         calls = run.setup.settings.table(DiagnosisSettings).bisection_calls
-        _explain(run.setup, Bisector(run.sampler(), reference, whole, calls).run(), found)
+        # The clean samples are many, so they say best what is usual for each probe.
+        floor = measure(lengths(evidence.clean), lengths(reference), run.setup.thresholds).ratio
+        locator = Locator(run.sampler(), evidence.clean, floor or 1)
+        locator.add(View(), whole)
+        _explain(run.setup, Bisector(run.sampler(), reference, locator, calls).run(), size.length, found)
     return found
 
 
@@ -157,7 +163,7 @@ def _low_floor(run: ProbeRun, evidence: Evidence, found: Diagnosis) -> list[Samp
     return short if floor().verdict == "drift" else []
 
 
-def _explain(setup: ProbeSetup, bisection: Bisection, found: Diagnosis) -> None:
+def _explain(setup: ProbeSetup, bisection: Bisection, with_filler: Measurement, found: Diagnosis) -> None:
     for block, effect in bisection.culprits:
         drop = round(1 - (effect.ratio or 0), 3)
         interval = effect.interval and (round(1 - effect.interval[1], 3), round(1 - effect.interval[0], 3))
@@ -190,6 +196,8 @@ def _explain(setup: ProbeSetup, bisection: Bisection, found: Diagnosis) -> None:
         found.actions = ("compact",)
     elif bisection.signed_thinking_costs:
         found.statement = "The drift comes from earlier thinking, which can only be removed as a whole"
+    elif (with_filler.ratio or 0) > 1 - setup.thresholds.drift:
+        found.statement = "Size does not seem to cause the drift, but no one message was confirmed to"
     elif bisection.settled:
         found.cause = "cumulative"
         found.statement = "The drift comes from the context as a whole, and from no one message"

@@ -31,19 +31,21 @@ _TAIL_DEGREES = 5
 
 
 class Locator:
-    def __init__(self, sampler: Sampler, clean: Sequence[Sample]) -> None:
+    def __init__(self, sampler: Sampler, clean: Sequence[Sample], floor: float = 1) -> None:
+        """`floor` is the share of the clean lengths that any short context leaves."""
         self._sampler = sampler
         self._upcoming = itertools.cycle(sampler.probes)
         logs = {p: [math.log(max(n, 1)) for n in own] for p, own in by_probe(lengths(clean)).items()}
         self._centre = {probe: fmean(own) for probe, own in logs.items()}
         squares = sum((value - self._centre[probe]) ** 2 for probe, own in logs.items() for value in own)
         self._spread = max(math.sqrt(squares / max(len(clean) - len(logs), 1)), _LEAST_SPREAD)
+        self._floor = math.log(floor)
         self._seen: defaultdict[Hashable, list[float]] = defaultdict(list)
 
     def add(self, view: View, samples: Sequence[Sample]) -> None:
         """Takes in samples of this view, for any later search that has it."""
         for sample in samples:
-            value = math.log(max(sample.tokens, 1)) - self._centre.get(sample.probe, math.nan)
+            value = math.log(max(sample.tokens, 1)) - self._centre.get(sample.probe, math.nan) - self._floor
             if not math.isnan(value):
                 self._seen[view_key(view)].append(max(value, _LOWEST))
 

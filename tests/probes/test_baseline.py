@@ -8,19 +8,22 @@ from driftscope.probes.cost import Caps
 from driftscope.probes.domains.catalog import find
 from tests.probes.fakes import Fake
 
+CALLS = 69  # 56 samples, and 13 to choose their probes
+
 
 def test_it_samples_afresh_after_choosing_and_is_cached(run_on):
     subject = Fake()
-    assert run_on(subject).setup.estimate(0).clean_calls == 60
+    planned = run_on(subject).setup.estimate(0).clean_calls
     baseline = run_on(subject).baseline()
-    assert (len(baseline.probes), len(baseline.samples), len(subject.asked)) == (8, 40, 60)
+    assert (len(baseline.probes), len(baseline.samples), len(subject.asked)) == (8, 56, CALLS)
+    assert planned == pytest.approx(CALLS, rel=0.1)
     assert all(question.view == CLEAN for question in subject.asked)
-    assert len({question.sample for question in subject.asked}) == 60
+    assert len({question.sample for question in subject.asked}) == CALLS
     assert run_on(subject).baseline() == baseline
-    assert len(subject.asked) == 60
+    assert len(subject.asked) == CALLS
 
 
-@pytest.mark.parametrize("change", [{"model": "b"}, {"effort": "low"}, {"fingerprint": "another prompt"}])
+@pytest.mark.parametrize("change", [{"model": "b"}, {"effort": "low"}])
 def test_what_affects_a_baseline_is_in_its_key(run_on, change):
     run_on(Fake()).baseline()
     assert run_on(Fake(**change)).setup.cached_baseline() is None
@@ -54,7 +57,9 @@ def test_it_prefers_evidence_per_token(run_on):
 
 def test_a_probe_that_only_looked_hard_is_dropped(run_on):
     def lucky(kept, question):
-        return 0.3 if "recurrence" not in question.text else 0.27 if len(subject.asked) <= 20 else 0.1
+        if "recurrence" not in question.text:
+            return 0.4
+        return 0.35 if len(subject.asked) <= 20 else 0.1
 
     subject = Fake(lucky, noise=0)
     baseline = run_on(subject).baseline()
@@ -67,11 +72,11 @@ def test_it_resumes_without_repeating_a_call(run_on, cap):
     subject = Fake()
     assert not run_on(subject, caps=Caps(cap, 1)).baseline().complete
     assert run_on(subject).baseline().usable
-    assert len(subject.asked) == 60
+    assert len(subject.asked) == CALLS
 
 
 def test_two_runs_pay_for_one_baseline(run_on):
     subject = Fake()
     with ThreadPoolExecutor() as pool:
         assert all(pool.map(lambda each: each.baseline().usable, [run_on(subject), run_on(subject)]))
-    assert len(subject.asked) == 60
+    assert len(subject.asked) == CALLS

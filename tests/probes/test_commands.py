@@ -50,7 +50,7 @@ def test_probe_reaches_a_verdict(cli, chat, long_context, code, verdict):
     assert (status, found["verdict"], found["domain"], found["accuracy"]) == (code, verdict, "math", [1, 1])
     assert found["interval"][0] < found["ratio"] < found["interval"][1]
     assert found["spent"]["calls"] == len(model.requests)
-    assert "Stops at 300 calls" in err
+    assert "Stops at 300 calls or 30M tokens" in err
     assert chat.read_bytes() == before
 
 

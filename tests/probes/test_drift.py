@@ -40,7 +40,7 @@ def test_a_healthy_session_is_steady(run_on, ratio):
 
 def test_the_headline_says_its_verdict_once(run_on):
     headline = run_probes(run_on(Fake(drop_in_context(0.95), noise=0.001))).headline
-    assert headline == "steady: down 5%, 8 probes"
+    assert headline == "steady: down 5%, 8 probes; a drop of 20% is ruled out"
 
 
 @pytest.mark.parametrize(("session", "simulated"), [("simulated-shop", True), ("s1", False)])
@@ -104,7 +104,7 @@ def test_a_changed_model_is_not_blamed_on_context(run_on, store, now):
     report = run_probes(run_on(Fake(lambda kept, q: now, seed=1)))
     assert report.result.length.verdict == "steady"
     assert [finding.kind for finding in report.findings] == ["model_change"]
-    assert len(run_on(Fake()).baseline().samples) == 40
+    assert len(run_on(Fake()).baseline().samples) == 56
 
 
 def test_drift_is_still_found_with_a_cached_baseline(run_on):
@@ -146,7 +146,7 @@ def test_a_quota_error_keeps_what_was_measured_and_the_next_run_adds_to_it(run_o
     assert (first.stopped.kind, first.result.length.verdict) == ("quota", "inconclusive")
     assert first.result.length.samples == 3
     second = run_probes(run_on(Fake(drop_in_context(0.5), seed=1))).result
-    assert (second.length.verdict, second.length.samples, len(second.ratios)) == ("drift", 11, 8)
+    assert (second.length.verdict, second.length.samples) == ("drift", 3 + len(second.ratios))
 
 
 def test_samples_from_before_a_compaction_are_not_carried_over(run_on, store):

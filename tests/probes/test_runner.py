@@ -75,10 +75,10 @@ def test_a_lasting_failure_stops_the_run(error, calls):
 
 
 def test_the_money_cap_holds_with_calls_in_parallel():
-    runner = runner_on(large(model="claude-opus-4-5", noise=0), Caps(1000, 1.0))
+    runner = runner_on(large(model="claude-opus-4-5", noise=0), Caps(1000, 2.0))
     runner.ask_all(QUESTIONS * 4, "asking")
     assert runner.stopped.kind == "cap"
-    assert 0.8 < runner.meter.spent.dollars <= 1.0
+    assert 1.6 < runner.meter.spent.dollars <= 2.0
 
 
 def test_an_unknown_price_is_not_zero():

@@ -76,10 +76,10 @@ def test_nothing_runs_unless_opted_in(collector):
 
 
 def test_the_job_probes_running_sessions_until_the_budget_is_spent(collector, settings):
-    settings("[schedule]", "every_turns = 2", "daily_calls = 90")
+    settings("[schedule]", "every_turns = 2", "daily_calls = 100")
     turn, subject, problems = collector
     assert [turn() for _ in range(6)] == [[0, 0], [1, 0], [1, 0], [2, 0], [2, 0], [2, 0]]
-    assert len(subject.asked) == 90
+    assert len(subject.asked) == 100
     assert "budget is spent" in problems["schedule/budget"]
 
 

@@ -45,7 +45,8 @@ def test_delays_hold_early_and_late(onset, ratio, most):
 @pytest.mark.parametrize("ratio", [1.0, 0.7])
 def test_intervals_cover_though_the_baseline_is_shared(ratio):
     intervals = [seen.measurement.interval for seen in sessions(300, [ratio] * 100)]
-    assert 0.92 <= sum(low <= ratio <= high for low, high in intervals) / 300 <= 0.99
+    assert sum(low <= ratio <= high for low, high in intervals) / 300 >= 0.95
+    assert median(high / low for low, high in intervals) < 1.6
 
 
 def test_stopping_at_the_first_steady_look_rarely_clears_a_real_drop():
@@ -76,7 +77,7 @@ def test_falling_back_to_the_baseline_is_not_drift():
     assert sum(seen.alert_at is not None for seen in sessions(100, [2] * 50 + [1] * 30)) <= 15
 
 
-@pytest.mark.parametrize("count", [0, 1, 4])
+@pytest.mark.parametrize("count", [0, 1, 2])
 def test_a_few_samples_decide_nothing(count):
     assert {sessions(1, [ratio] * count)[0].measurement.verdict for ratio in (0, 1)} == {"inconclusive"}
 

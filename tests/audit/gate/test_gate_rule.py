@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from bench.gate import CASES, trial
+from bench.gate import CASES, MODES, trial
 from driftscope.audit.gate.contexts import at_turn
 from driftscope.audit.gate.judging import Cell, Margins, Side, judge
 from driftscope.audit.gate.workload import generate
@@ -11,12 +11,18 @@ from driftscope.probes.probe import Sample
 
 
 @pytest.mark.parametrize(
-    ("case", "result"), [("identical, 95% right", "pass"), ("30% shorter at turn 200", "fail")]
+    ("mode", "case", "result"),
+    [
+        ("default", "identical, 95% right", "pass"),
+        ("default", "30% shorter at turn 200", "fail"),
+        ("--quick", "identical, 95% right", "pass"),
+        ("--quick", "50% shorter at turn 200", "fail"),
+    ],
 )
-def test_the_rule_under_realistic_noise(case, result):
+def test_the_rule_under_realistic_noise(mode, case, result):
     rng = random.Random(1)
     noise = [[rng.gauss(0, 0.35) for _ in range(100)] for _ in range(8)]
-    assert [trial(rng, noise, *CASES[case])[0] for _ in range(15)] == [result] * 15
+    assert [trial(rng, noise, MODES[mode], *CASES[case])[0] for _ in range(15)] == [result] * 15
 
 
 def test_a_candidate_whose_replies_are_often_unusable_does_not_pass():
