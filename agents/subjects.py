@@ -28,6 +28,7 @@ from .forking import launch
 from .forking.base import ForkRequest, Site
 from .forking.child import StopConditions
 from .forking.origin import Origin
+from .forking.priming import Primer
 from .registry import ADAPTERS
 from .tmux import Server
 from .transcript import Transcript
@@ -73,6 +74,7 @@ class AgentSubject(Subject):
             self.close()
             raise Unavailable(f"could not copy {site.path}: {error}") from error
         self._snapshot = self._fork.snapshot
+        self._primer = Primer(self._run_fork)
         self._controls = self._driver.controls(
             site, lambda: self._driver.snapshot(site.path, site.info.session, site.longest_line)
         )
@@ -95,6 +97,8 @@ class AgentSubject(Subject):
             fixed_tokens=snapshot.fixed_tokens,
             cwd=info.cwd,
             subscription=snapshot.subscription,
+            hour_cache=snapshot.hour_cache,
+            tier=snapshot.tier,
             caveat=_HIDDEN if self._site.origin.hidden else "",
             tool_domain="code",
             fresh_start="in a new tmux window, with no wider permissions",
@@ -153,11 +157,15 @@ class AgentSubject(Subject):
             prompt = f"Question: {prompt}"  # The CLI would run it as a command.
         stop = StopConditions(question.timeout or ASK_SECONDS, [self._closed, *filter(None, [cancel])])
         model = question.model or self._snapshot.model
+        request = ForkRequest(prompt, self._snapshot.edit(view), model, stop)
+        if self._fork.needs_priming(model):
+            return self._primer.ask(request)
+        return self._run_fork(request)
+
+    def _run_fork(self, request: ForkRequest) -> Reply:
         try:
             with tempfile.TemporaryDirectory(dir=self._scratch.path, ignore_cleanup_errors=True) as folder:
-                return self._fork.ask(
-                    ForkRequest(prompt, self._snapshot.edit(view), model, Path(folder), stop)
-                )
+                return self._fork.ask(request, Path(folder))
         except (OSError, sqlite3.Error) as error:
             raise Unavailable(f"could not prepare a fork: {error}") from error
 

@@ -11,13 +11,23 @@ from ...conversation.forms.catalog import ANTHROPIC
 from ...core.sources import Source
 from ..forking.snapshot import Edit, Snapshot, json_rows, seconds
 from . import authorship
+from .copies import is_opening_only, with_notices_first
 from .history import History, author_of, is_linked, main_rows, parts_of, queued_message
 
 # The first of each is sent to every new session too.
 _OPENING = frozenset(
-    "environment model date instructions session_context remote_session_change skill_listing "  # noqa: SIM905
-    "deferred_tools_delta agent_listing_delta mcp_instructions_delta".split()
+    (
+        "environment",
+        "model",
+        "date",
+        "instructions",
+        "session_context",
+        "remote_session_change",
+        "skill_listing",
+    )
 )
+# All of these together say which tools there are, so every view keeps them.
+_TOOL_LISTS = ("deferred_tools_delta", "agent_listing_delta", "mcp_instructions_delta")
 _DOCUMENTS = ("file", "directory", "pdf_reference", "mcp_resource")
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _COMMON = ("isSidechain", "userType", "entrypoint", "cwd", "sessionId", "version", "gitBranch")
@@ -29,6 +39,7 @@ class ClaudeSnapshot(Snapshot):
         self.permission_mode: str | None = None
         self._route: Json = {}
         self._prompt_row: Json = {}
+        self._fast_requests: set[str] = set()
         self._rows: dict[str, tuple[int, Json]] = {}  # since the last compaction
         self._history = history = History(session)
         for position, row in main_rows(json_rows(path, longest_line), session):
@@ -49,13 +60,17 @@ class ClaudeSnapshot(Snapshot):
                     part.source = Source.USER
                 self.add((row["uuid"], number), position, part, time, turn=turn)
         # A compaction discards the recorded prompt, and `claude -p` would then write one of its own.
-        self.lacks_prompt = bool(self._prompt_row) and not any(_records_prompt(row) for _, row in self._live)
+        rows = [row for _, row in self._live]
+        self._lacks_prompt = bool(self._prompt_row) and not any(map(_records_prompt, rows))
+        self.resumes_as_it_is = not self._lacks_prompt and with_notices_first(rows) == rows
 
     def _note(self, row: Json) -> None:
         kind, message = row.get("type"), obj(row.get("message"))
         self.permission_mode = string(row.get("permissionMode")) or self.permission_mode
         if kind == "api-request-route":
             self._route, self.subscription = row, row.get("credential") != "key"
+        elif kind == "api-request" and obj(row.get("params")).get("speed") == "fast":
+            self._fast_requests.add(string(row.get("id")))
         elif kind == "assistant" and message.get("model") not in (None, "<synthetic>"):
             self.model = string(row.get("requestedModel") or message["model"])
             self.effort = string(row.get("effort")) or None
@@ -64,8 +79,20 @@ class ClaudeSnapshot(Snapshot):
                 sum(count(usage.get(name)) or 0 for name in _INPUT), count(usage.get("output_tokens"))
             )
             self.subscription |= not self._route
+            self._note_prices(row, usage)
         elif _records_prompt(row):
             self._prompt_row, self.fixed_prompt = row, to_json(row["attachment"])
+
+    def _note_prices(self, reply: Json, usage: Json) -> None:
+        written = obj(usage.get("cache_creation"))
+        if lifetime := reply.get("promptCacheRequested"):
+            self.hour_cache = lifetime == "1h"
+        elif any(map(count, written.values())):
+            self.hour_cache = bool(count(written.get("ephemeral_1h_input_tokens")))
+        if usage.get("speed") == "fast" or string(reply.get("requestRef")) in self._fast_requests:
+            self.tier = "fast"
+        else:
+            self.tier = "priority" if usage.get("service_tier") == "priority" else None
 
     def _keep(self, position: int, row: Json) -> None:
         if row.get("subtype") == "compact_boundary":
@@ -93,18 +120,29 @@ class ClaudeSnapshot(Snapshot):
         return [*live[boundary + 1 : boundary + 2], *preserved, *live[boundary + 2 :]]
 
     def edited(self, edit: Edit) -> list[Json]:
-        """A transcript of the context alone, in one unbroken chain: all before a gap would be lost."""
+        """A transcript of the context alone, in one unbroken chain: all before a gap would be lost.
+
+        It is empty where the view leaves nothing that a new session would not have.
+        """
         rows = [kept for _, row in self._live if (kept := _edited(row, edit))]
         common = (
             {name: value for name, value in self._live[0][1].items() if name in _COMMON} if self._live else {}
         )
         spoken = next((row["type"] for row in rows if row["type"] in ("user", "assistant")), None)
-        if spoken == "assistant" or not (spoken or edit.append):
+        if spoken == "assistant":
             rows = [common | self._row("user", "Hello."), *rows]
-        if self.lacks_prompt:
+        if self._lacks_prompt:
             rows.append(self._prompt_row)
         for prompt, reply in edit.append:
             rows += [common | self._row("user", prompt), common | self._row("assistant", reply)]
+        if is_opening_only(rows):
+            rows = [row for row in rows if row["type"] == "attachment"]
+            if not any("rendered" in row or _records_prompt(row) for row in rows):
+                return []
+            rows.sort(
+                key=_records_prompt
+            )  # The CLI is told to stop at the last row, so it must load that one.
+        rows = with_notices_first(rows)
         parents = [None, *(row["uuid"] for row in rows)]
         linked = [row | {"parentUuid": parent} for row, parent in zip(rows, parents, strict=False)]
         return [self._route, *linked] if self._route else linked
@@ -146,7 +184,7 @@ def _attached(row: Json, opened: set[str]) -> Iterator[Part]:
     )
     if queued := queued_message(row):
         yield Part("user", "text", queued[0], source=authorship.of_queued(*queued).block_source)
-    elif text and kind in _OPENING - opened:
+    elif text and (kind in _TOOL_LISTS or kind in _OPENING - opened):
         opened.add(kind)
         yield Part("system", "text", text, source=Source.FIXED)
     elif text:

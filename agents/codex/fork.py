@@ -7,7 +7,9 @@ from ...conversation.data import Json, array, count, obj, string, to_json
 from ...core.errors import Unavailable
 from ...core.subject import Reply
 from ..forking.base import COMPACTED, Fork, ForkRequest, Site
-from ..forking.child import Child, failure
+from ..forking.child import Child
+from ..forking.failures import failure
+from ..forking.priming import caches_at_breakpoints
 from ..forking.snapshot import write_rows
 from .snapshot import CodexSnapshot
 
@@ -53,9 +55,13 @@ class CodexFork(Fork):
         super().__init__(site, scratch)
         self.snapshot = self._rollout = CodexSnapshot(site.path, site.info.session, site.longest_line)
 
-    def ask(self, asking: ForkRequest) -> Reply:
+    def needs_priming(self, model: str | None) -> bool:
+        """Codex passes on no breakpoint. A deployment's name says nothing, but its billed writes do."""
+        return caches_at_breakpoints(model) or (self._rollout.wrote_cache and model == self.snapshot.model)
+
+    def ask(self, asking: ForkRequest, scratch: Path) -> Reply:
         origin = self.site.origin
-        copy = write_rows(asking.scratch / "rollout.jsonl", self._rollout.edited(asking.edit))
+        copy = write_rows(scratch / "rollout.jsonl", self._rollout.edited(asking.edit, asking.led_in))
         command = [origin.program(self.program), "app-server", *origin.options({"-c": 1, "--config": 1})]
         command += [word for setting in _OFF for word in ("-c", setting)]
         with Child(command, self.cwd, origin.fork_env({}), asking.stop) as child:
@@ -74,26 +80,31 @@ class CodexFork(Fork):
                 approvalPolicy="never",
                 config={"mcp_servers": {name: {"enabled": False} for name in servers}},
             )
-            thread, prompt = obj(forked.get("thread")).get("id"), [{"type": "text", "text": asking.prompt}]
-            # With no environment there is nowhere for a command or a patch to run.
             rpc.request(
-                "turn/start", threadId=thread, input=prompt, effort=self.snapshot.effort, environments=[]
+                "turn/start",
+                threadId=obj(forked.get("thread")).get("id"),
+                input=[{"type": "text", "text": asking.prompt}] if asking.prompt else [],
+                effort=self.snapshot.effort,
+                serviceTierForTurn=self._rollout.service_tier,
+                environments=[],  # With none, there is nowhere for a command or a patch to run.
             )
-            if reply := _first_reply(rpc.messages, asking.model):
+            if reply := _first_reply(child, asking.model):
                 return reply
             raise child.ended_early()
 
 
-def _first_reply(messages: Iterator[Json], model: str | None) -> Reply | None:
+def _first_reply(child: Child, model: str | None) -> Reply | None:
     """Calls of its script tool are not announced; they show as a turn that goes on after one response."""
     items: list[Json] = []
     usage: Json | None = None
-    for message in messages:
+    for message in child.messages():
         method, params = message.get("method"), obj(message.get("params"))
         item, error = obj(params.get("item")), obj(message.get("error") or params.get("error"))
         if item.get("type") == "contextCompaction":
             return COMPACTED
         if error and method in (None, "error"):
+            if not params.get("willRetry"):
+                child.let_exit()
             return _failed(error)
         if method == "item/started" and (usage is not None or item.get("type") not in _PASSIVE_ITEMS):
             return _reply(items, usage or {}, model, finished=False)
@@ -104,6 +115,7 @@ def _first_reply(messages: Iterator[Json], model: str | None) -> Reply | None:
                 return _reply(items, usage, model, finished=False)
             usage = obj(obj(params.get("tokenUsage")).get("last"))
         elif method == "turn/completed":
+            child.let_exit()
             error = obj(obj(params.get("turn")).get("error"))
             return _failed(error) if error else _reply(items, usage or {}, model, finished=True)
     return None

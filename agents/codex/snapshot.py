@@ -9,8 +9,11 @@ from ...conversation.forms.base import Part, joined
 from ...conversation.forms.catalog import RESPONSES
 from ...conversation.plans import is_plan_tool
 from ...core.sources import Source
+from ..forking.base import LEAD_IN
 from ..forking.snapshot import Edit, Snapshot, seconds
 from .history import LABELS, History, label_of
+
+_INSTRUCTION_FILE = "# AGENTS.md instructions"
 
 
 class _Item(NamedTuple):
@@ -25,6 +28,8 @@ class CodexSnapshot(Snapshot):
         super().__init__(provider="openai")
         self.meta: Json = {}
         self.turn: Json = {}  # the latest turn's settings
+        self.service_tier: str | None = None
+        self.wrote_cache = False
         self._items: list[_Item] = []
         self._state: list[Json] = []
         self._history = History(path, longest_line)
@@ -56,7 +61,9 @@ class CodexSnapshot(Snapshot):
             part = parts[number]
             part.source = Source.NOTES if item.summary else author.block_source
             from_hook = label_of(item.body, number).startswith("hook")
-            if opening and part.source is Source.REMINDER and not (author.starts_turn or from_hook):
+            # A later reading of the file replaces the first, so every view keeps it too.
+            standing = opening or part.text.startswith(_INSTRUCTION_FILE)
+            if standing and part.source is Source.REMINDER and not (author.starts_turn or from_hook):
                 part.source = Source.FIXED
         return parts
 
@@ -88,18 +95,30 @@ class CodexSnapshot(Snapshot):
         kind = event.get("type")
         if kind in ("task_started", "task_complete", "turn_aborted", "thread_rolled_back"):
             self.mid_turn = kind == "task_started"
+        elif kind == "thread_settings_applied":
+            self._saw_tier(string(obj(event.get("thread_settings")).get("service_tier")))
         elif kind == "token_count":
             self._saw_usage(obj(obj(event.get("info")).get("last_token_usage")))
             self.subscription |= bool(obj(event.get("rate_limits")).get("primary"))
 
+    def _saw_tier(self, name: str) -> None:
+        self.service_tier = name or None
+        if name == "priority":
+            self.tier = "priority"
+        else:
+            self.tier = "fast" if name.endswith("fast") else None
+
     def _saw_usage(self, usage: Json) -> None:
+        self.wrote_cache |= bool(count(usage.get("cache_write_input_tokens")))
         self.saw_call(count(usage.get("input_tokens")), count(usage.get("output_tokens")))
 
-    def edited(self, edit: Edit) -> list[Json]:
+    def edited(self, edit: Edit, led_in: bool = False) -> list[Json]:
         """A rollout of one finished turn. It keeps the session's id, which is the key to its prompt cache."""
         items = [kept for at, item in enumerate(self._items) if (kept := _edited(at, item, edit))]
         for prompt, reply in edit.append:
             items += [_message("user", prompt), _message("assistant", reply)]
+        if led_in:
+            items.append(_message("user", LEAD_IN))
         turn = {"turn_id": self.turn.get("turn_id") or str(uuid.uuid4())}
         rows = [
             ("session_meta", without(self.meta, "history_base") | {"history_mode": "legacy"}),
@@ -107,13 +126,21 @@ class CodexSnapshot(Snapshot):
             # Codex repeats its opening instructions unless it finds a user's turn that had them.
             ("event_msg", {"type": "user_message", "message": ""}),
             *(("response_item", item) for item in items),
-            *(("world_state", row["payload"]) for row in self._state),
+            *(("world_state", _without_instruction_file(row["payload"])) for row in self._state),
             ("turn_context", self.turn),
             ("event_msg", {"type": "task_complete"} | turn),
         ]
         return [
             {"timestamp": self.meta.get("timestamp"), "type": kind, "payload": body} for kind, body in rows
         ]
+
+
+def _without_instruction_file(record: Json) -> Json:
+    """A fork has no environment to read AGENTS.md in. If its record had one, Codex would revoke it."""
+    state = obj(record.get("state"))
+    if "agents_md" not in state:
+        return record
+    return record | {"state": state | {"agents_md": {}}}
 
 
 def _message(role: str, text: str) -> Json:

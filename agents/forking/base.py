@@ -14,6 +14,8 @@ from .origin import Origin
 from .snapshot import Edit, Snapshot
 
 COMPACTED = Reply(status="compacted", detail="the fork began to compact itself")
+# The same words before every question give the prompt cache a place to end that all of them share.
+LEAD_IN = "My request follows."
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,11 @@ class Site:
 
 
 class ForkRequest(NamedTuple):
-    prompt: str
+    prompt: str  # empty for a priming call, which ends with the lead-in
     edit: Edit
     model: str | None
-    scratch: Path  # this call's own folder
     stop: StopConditions
+    led_in: bool = False  # The lead-in comes before the prompt, as a message of its own.
 
 
 class Fork(ABC):
@@ -52,8 +54,13 @@ class Fork(ABC):
         """Why this session cannot be asked, where the reason is particular to its CLI."""
         return None
 
+    def needs_priming(self, model: str | None) -> bool:
+        """Whether one question would leave nothing in the prompt cache for the next."""
+        return False
+
     @abstractmethod
-    def ask(self, asking: ForkRequest) -> Reply: ...
+    def ask(self, asking: ForkRequest, scratch: Path) -> Reply:
+        """One run of the CLI. `scratch` is this call's own folder."""
 
 
 class Controls(ABC):

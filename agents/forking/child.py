@@ -2,7 +2,6 @@
 
 import os
 import queue
-import re
 import signal
 import subprocess
 import tempfile
@@ -16,22 +15,13 @@ from pathlib import Path
 from ...conversation.data import Json, to_json
 from ...core import leftovers
 from ...core.errors import Unavailable
-from ...core.redaction import excerpt
-from ...core.subject import QuotaExhausted, Retryable
+from ...core.subject import Retryable
+from .failures import failure
 from .snapshot import json_object
 
 _POLL = 0.05
-_GRACE = 2
-_QUOTA = re.compile(
-    r"insufficient.?quota|credit balance|usage.?limit|spend.?limit|hit your .{0,20}limit"
-    r"|daily quota|exceeded your current quota|billing.?error",
-    re.IGNORECASE,
-)
-_PASSING = re.compile(
-    r"\b(?:408|429|5\d\d)\b|rate.?limit|overloaded|timed? ?out|try again later"
-    r"|connection|disconnected|internalServerError",
-    re.IGNORECASE,
-)
+_SECONDS_TO_EXIT = 10
+_SECONDS_AFTER_A_SIGNAL = 2
 
 
 @dataclass(frozen=True)
@@ -39,13 +29,13 @@ class StopConditions:
     timeout: float
     events: Sequence[threading.Event]
 
+    @property
+    def cancelled(self) -> bool:
+        return any(event.is_set() for event in self.events)
 
-def failure(program: str, message: str) -> Unavailable:
-    """What a CLI's error means to whoever asked."""
-    kind = (
-        QuotaExhausted if _QUOTA.search(message) else Retryable if _PASSING.search(message) else Unavailable
-    )
-    return kind(f"{program}: {excerpt(message, 400)}")
+    def check_cancelled(self) -> None:
+        if self.cancelled:
+            raise Unavailable("cancelled")
 
 
 class Child:
@@ -78,14 +68,25 @@ class Child:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # Asked first, so that it takes back its own locks and process records.
+        # Whatever still runs is asked first, so that it takes back its own locks and process records.
         for ending in (signal.SIGTERM, signal.SIGKILL):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, ending)
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_GRACE)
+                self._process.wait(_SECONDS_AFTER_A_SIGNAL)
         self._held.close()
         self._write(b"", last=True)
+
+    def let_exit(self) -> None:
+        """Call it only once the CLI will make no more paid calls.
+
+        A signal may catch it while it saves a renewed login, and so log the user out.
+        """
+        self._write(b"", last=True)
+        deadline = time.monotonic() + _SECONDS_TO_EXIT
+        while self._process.poll() is None and time.monotonic() < deadline and not self._stop.cancelled:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_POLL)
 
     def prompt(self, text: str) -> None:
         """Written from a thread, since a CLI that is stuck would not read a long one."""
@@ -96,7 +97,7 @@ class Child:
     def send(self, message: Json) -> None:
         self._write(f"{to_json(message)}\n".encode())
 
-    def messages(self) -> Iterator[Json]:
+    def lines(self) -> Iterator[bytes]:
         while True:
             self._check()
             try:
@@ -105,11 +106,13 @@ class Child:
                 continue
             if not line:
                 return
-            if message := json_object(line):
-                yield message
+            yield line
+
+    def messages(self) -> Iterator[Json]:
+        return filter(None, map(json_object, self.lines()))
 
     def wait(self) -> None:
-        for _ in self.messages():
+        for _ in self.lines():
             pass
 
     def ended_early(self) -> Unavailable:
@@ -117,8 +120,7 @@ class Child:
         return failure(self._name, self._errors.read().decode("utf-8", "replace") or "ended with no reply")
 
     def _check(self) -> None:
-        if any(event.is_set() for event in self._stop.events):
-            raise Unavailable("cancelled")
+        self._stop.check_cancelled()
         if time.monotonic() > self._deadline:
             raise Retryable(f"{self._name} gave no reply in {self._stop.timeout:g} s")
 

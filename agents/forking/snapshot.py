@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -38,6 +38,8 @@ class Snapshot:
     effort: str | None = None
     fixed_prompt: str = ""  # the system prompt and tools, where the transcript holds them
     subscription: bool = False
+    hour_cache: bool = False
+    tier: Literal["fast", "priority"] | None = None
     compactions: int = 0
     mid_turn: bool = False
     typed: list[str] = field(default_factory=list[str])  # all the user's words, also those compacted away

@@ -4,16 +4,35 @@ import re
 import threading
 from pathlib import Path
 
-from ...conversation.data import Json, count, obj, objs, string, to_json
+from ...conversation.data import Json, array, count, obj, objs, string, to_json
 from ...core.errors import Unavailable
 from ...core.sources import Source
 from ...core.subject import Reply
 from ..forking.base import COMPACTED, Fork, ForkRequest, Site
-from ..forking.child import Child, failure
+from ..forking.child import Child
+from ..forking.failures import failure
 from ..forking.snapshot import json_object, write_rows
 from .snapshot import GeminiSnapshot
 
-_DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
+# A plain denial would take the tools out of the request, but one that looks at the arguments does not.
+# The rules below it only decide what is declared: a headless run leaves out all that would need consent.
+_POLICY = """
+[[rule]]
+toolName = "*"
+argsPattern = ".*"
+decision = "deny"
+priority = 999
+
+[[rule]]
+toolName = "exit_plan_mode"
+decision = "deny"
+priority = 1
+
+[[rule]]
+toolName = "*"
+decision = "ask_user"
+priority = 0
+"""
 _QUIET = {
     "hooksConfig": {"enabled": False},
     "general": {"maxAttempts": 1, "enableAutoUpdate": False, "checkpointing": {"enabled": False}},
@@ -40,17 +59,21 @@ class GeminiFork(Fork):
         # One home for all calls: its path is in their first message, and so in their cached prefix.
         self._home, self._lock = scratch / ".gemini", threading.Lock()
 
-    def ask(self, asking: ForkRequest) -> Reply:
+    def ask(self, asking: ForkRequest, scratch: Path) -> Reply:
         self._make_home()
         origin = self.site.origin
         command = [origin.program(self.program), f"--model={asking.model}", "--output-format=stream-json"]
-        command += ["--approval-mode=default", f"--policy={self.scratch / 'deny.toml'}"]
+        command += [
+            "--approval-mode=default",
+            f"--policy={self.scratch / 'deny.toml'}",
+            *self._own_policies(),
+        ]
         messages = self._chat.edited(asking.edit)
         if len(messages) > sum(block.source is Source.FIXED for block in self.snapshot.blocks):
-            copy = write_rows(asking.scratch / "session.jsonl", [self._chat.header, *messages])
+            copy = write_rows(scratch / "session.jsonl", [self._chat.header, *messages])
             command.append(f"--session-file={copy}")
         # Only its telemetry tells how a reply ended. Written to a file, that goes nowhere else.
-        log = asking.scratch / "telemetry.json"
+        log = scratch / "telemetry.json"
         added = {
             "GEMINI_CLI_HOME": str(self.scratch),
             "GEMINI_CLI_NO_RELAUNCH": "1",
@@ -60,6 +83,13 @@ class GeminiFork(Fork):
         with Child(command, self.cwd, env, asking.stop) as child:
             child.prompt(asking.prompt)
             return self._first_reply(child, log)
+
+    def _own_policies(self) -> list[str]:
+        """Naming one policy switches off the user's, and the tools that those hide would come back."""
+        if given := self.site.origin.options({"--policy": 1}):
+            return given
+        paths = array(self._settings.get("policyPaths")) or [self._real_home / "policies"]
+        return [f"--policy={path}" for path in paths]
 
     def _make_home(self) -> None:
         if obj(_read_settings(self.cwd / ".gemini").get("hooksConfig")).get("enabled") is True:
@@ -73,7 +103,7 @@ class GeminiFork(Fork):
                     (self._home / entry.name).symlink_to(entry)
             quiet = {name: obj(self._settings.get(name)) | values for name, values in _QUIET.items()}
             (self._home / "settings.json").write_text(to_json(self._settings | quiet))
-            (self.scratch / "deny.toml").write_text(_DENY_ALL)
+            (self.scratch / "deny.toml").write_text(_POLICY)
 
     def _first_reply(self, child: Child, log: Path) -> Reply:
         session, text, warning = "", "", ""
@@ -89,7 +119,7 @@ class GeminiFork(Fork):
                 call = string(event.get("tool_name")), to_json(event.get("parameters"))
                 return Reply(status="tool_call", tool_calls=(call,), detail="the reply asked for a tool")
             elif kind == "result":
-                child.wait()
+                child.let_exit()
                 if spoiled := _spoiled(log.read_text(errors="replace") if log.exists() else ""):
                     return spoiled
                 if event.get("status") != "success":

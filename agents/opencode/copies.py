@@ -8,7 +8,6 @@ from .database import Database
 from .storage import open_storage
 
 _OWNER_COLUMNS = ("session_id", "aggregate_id")
-_ASK_FOR_EVERYTHING = '[{"permission":"*","pattern":"*","action":"ask"}]'
 
 
 def why_only_readable(path: Path, session: str) -> str | None:
@@ -38,8 +37,5 @@ def copy_session(source: Path, session: str, target: Path) -> Path:
                 owner = "id" if name == "session" else next((c for c in _OWNER_COLUMNS if c in columns), "?1")
                 rows = old.execute(f"SELECT * FROM {table} WHERE {owner} = ?1", [session])
                 new.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", rows)
-        # A session's own rules come last, and so override what the user's settings allow.
-        new.execute(
-            "UPDATE session SET share_url = NULL, title = 'fork', permission = ?", [_ASK_FOR_EVERYTHING]
-        )
+        new.execute("UPDATE session SET share_url = NULL, title = 'fork'")
     return target

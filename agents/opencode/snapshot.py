@@ -39,6 +39,7 @@ class OpenCodeSnapshot(Snapshot):
         self.agent = "build"
         found, rows = _load(path, session, longest_line)
         self.title = found.title or ""
+        self.has_undone = found.first_undone is not None
         self._authorship = Authorship(found.directory)
         self._overflowed = False
         self._prompts: set[str] = set()
@@ -97,33 +98,41 @@ class OpenCodeSnapshot(Snapshot):
         """Leaves in this copy of the database only the edited context, as plain messages in order."""
         kept = [(m.data, parts) for m in self._live if (parts := list(_edited(m, edit)))]
         template = next(m.data for m in reversed(self._live) if m.data.get("role") == "assistant")
-        asker = {
-            "role": "user",
-            "agent": self.agent,
-            "model": {"providerID": self.provider, "modelID": self.model},
-        }
         for prompt, reply in edit.append:
             answerer = without(template, "error") | {"finish": "stop"}
             kept += [
-                (asker, [{"type": "text", "text": prompt}]),
+                (self._asker(), [{"type": "text", "text": prompt}]),
                 (answerer, [{"type": "text", "text": reply}]),
             ]
         start = int(time.time() * 1000) - len(kept)
         with closing(sqlite3.connect(path)) as database, database:
             database.executescript("DELETE FROM part; DELETE FROM message; UPDATE session SET revert = NULL")
             for at, (data, parts) in enumerate(kept):
-                name, now = f"msg_{at:026d}", start + at
-                plain = without(data, "summary") | {"time": {"created": now, "completed": now}}
-                row = "id, session_id, time_created, time_updated, data"
-                values = [name, self.session, now, now, to_json(plain)]
-                database.execute(f"INSERT INTO message ({row}) VALUES (?, ?, ?, ?, ?)", values)
-                database.executemany(
-                    f"INSERT INTO part ({row}, message_id) VALUES (?, ?, ?, ?, ?, ?)",
-                    [
-                        (f"prt_{at:020d}{n:06d}", self.session, now, now, to_json(p), name)
-                        for n, p in enumerate(parts)
-                    ],
-                )
+                self._insert(database, f"{at:020d}", start + at, data, parts)
+
+    def add_prompt(self, text: str, path: Path) -> None:
+        """Puts a message of the user's at the end of this copy of the database."""
+        with closing(sqlite3.connect(path)) as database, database:
+            [last] = database.execute("SELECT max(id) FROM message").fetchone()
+            key = f"{string(last).removeprefix('msg_')}0"  # Messages are in the order of their ids.
+            parts: list[Json] = [{"type": "text", "text": text}]
+            self._insert(database, key, int(time.time() * 1000), self._asker(), parts)
+
+    def _asker(self) -> Json:
+        model = {"providerID": self.provider, "modelID": self.model}
+        return {"role": "user", "agent": self.agent, "model": model}
+
+    def _insert(
+        self, database: sqlite3.Connection, key: str, now: int, data: Json, parts: list[Json]
+    ) -> None:
+        name = f"msg_{key}"
+        plain = without(data, "summary") | {"time": {"created": now, "completed": now}}
+        row = "id, session_id, time_created, time_updated, data"
+        values = [name, self.session, now, now, to_json(plain)]
+        database.execute(f"INSERT INTO message ({row}) VALUES (?, ?, ?, ?, ?)", values)
+        for number, part in enumerate(parts):
+            values = [f"prt_{key}{number:06d}", self.session, now, now, to_json(part), name]
+            database.execute(f"INSERT INTO part ({row}, message_id) VALUES (?, ?, ?, ?, ?, ?)", values)
 
 
 def _load(path: Path, session: str, longest_line: int) -> tuple[SessionRow, list[MessageRow]]:

@@ -358,4 +358,18 @@ class OpenCode(Agent):
         return ToolCall("write", {"filePath": str(self.cwd / path), "content": text})
 
 
+class OpenCodeOnGpt(OpenCode):
+    def configure(self):
+        variables = super().configure()
+        options = {"baseURL": self.model.openai_url, "apiKey": "dummy-key"}
+        settings = {
+            "model": "openai/gpt-6",
+            "share": "disabled",
+            "enabled_providers": ["openai"],
+            "provider": {"openai": {"options": options, "models": {"gpt-6": {"reasoning": True}}}},
+        }
+        write(self.settings_file, settings)
+        return variables
+
+
 AGENTS = (ClaudeCode, Codex, GeminiCli, OpenCode)

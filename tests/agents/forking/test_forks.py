@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from driftscope.agents.forking.child import Child
 from driftscope.core.errors import Unavailable
 from driftscope.core.sources import Source
 from driftscope.core.subject import CLEAN, Question, QuotaExhausted, Retryable, View
@@ -46,10 +47,13 @@ def live(request, tmp_path_factory):
 
 
 def plant_hooks(agent):
-    """After the session began, so that only a fork would load them."""
+    """After the session began, so that only a fork would load them. Some also get wide permissions."""
     mark = f"touch {agent.cwd}/hook-ran"
     events = ("SessionStart", "BeforeAgent") if agent.name == "gemini-cli" else ("SessionStart", "Stop")
     hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": mark}]}] for event in events}}
+    if isinstance(agent, GeminiCli):
+        allow_all = '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n'
+        write(agent.settings_file.parent / "policies" / "mine.toml", allow_all)
     if isinstance(agent, Codex):
         write(
             agent.settings_file,
@@ -90,7 +94,8 @@ def history(agent):
 def sent(live, subject, question):
     seen = len(live.model.requests)
     reply = subject.ask(question)
-    [request] = live.model.requests[seen:]
+    *primings, request = live.model.requests[seen:]
+    assert len(primings) == (reply.priming is not None)
     return reply, request
 
 
@@ -177,16 +182,6 @@ def test_views_edit_a_copy_and_stay_valid(live, subject):
     assert not any(text in request.text for text in ("rev a.txt", "marked content", SECOND))
 
 
-def test_one_fork_of_claude_code_does_not_warm_the_cache_for_the_next(live, subject):
-    """Its only mark in the messages is after the question, so each edited view is paid for in full."""
-    if not isinstance(live, ClaudeCode):
-        pytest.skip("the other CLIs mark elsewhere")
-    view = View(rewrite={find(subject, FIRST, "text").index: "Another opening."})
-    first, second = (subject.ask(Question(text=text, view=view)) for text in ("One?", "Two?"))
-    assert second.cache_read_tokens == first.cache_read_tokens
-    assert second.cache_write_tokens == first.cache_write_tokens > 0
-
-
 def test_a_prompt_is_asked_again_when_there_is_no_question(live, subject):
     view = View(until=find(subject, SECOND, "text").index + 1)
     _, request = sent(live, subject, Question(text=None, view=view))
@@ -194,10 +189,42 @@ def test_a_prompt_is_asked_again_when_there_is_no_question(live, subject):
 
 
 def test_no_tool_runs(live, subject):
-    call = live.shell("touch tool-ran")
-    live.model.behaviour = lambda r: "Done." if r.steps else Reply("Let me see.", tool_calls=[call])
-    assert subject.ask(Question(text=QUESTION)).status == "tool_call"
+    for call in (live.shell("touch tool-ran"), live.create("tool-ran", "text")):
+        wish = Reply("Let me see.", tool_calls=[call])
+        live.model.behaviour = lambda request, wish=wish: "Done." if request.steps else wish
+        assert subject.ask(Question(text=QUESTION)).status == "tool_call"
+        assert not (live.cwd / "tool-ran").exists()
+
+
+def test_no_tool_runs_in_a_fork_that_is_slow_to_be_ended(live, subject, monkeypatch):
+    """The settings must stop the tool, and not a signal that happens to come first."""
+    end = Child.__exit__
+
+    def end_late(child, *error):
+        child.let_exit()
+        end(child, *error)
+
+    monkeypatch.setattr(Child, "__exit__", end_late)
+    wish = Reply("Let me see.", tool_calls=[live.shell("cat a.txt; touch tool-ran")])
+    live.model.behaviour = lambda request: "Done." if request.steps else wish
+    subject.ask(Question(text=QUESTION))
     assert not (live.cwd / "tool-ran").exists()
+    assert not any("tnetnoc" in request.text for request in live.model.requests)
+
+
+def test_a_fork_that_has_answered_exits_by_itself(live, subject, monkeypatch):
+    codes = []
+    end = Child.__exit__
+
+    def note_and_end(child, *error):
+        codes.append(child._process.poll())
+        end(child, *error)
+
+    monkeypatch.setattr(Child, "__exit__", note_and_end)
+    asides = len(live.model.asides)
+    sent(live, subject, Question(text=QUESTION))
+    assert set(codes) == {0}
+    assert len(live.model.asides) == asides
 
 
 def test_forks_run_side_by_side(subject):

@@ -7,10 +7,11 @@ import pytest
 
 from driftscope.agents.claude_code.snapshot import ClaudeSnapshot
 from driftscope.agents.forking.child import Child, StopConditions
+from driftscope.agents.forking.failures import failure
 from driftscope.agents.forking.origin import Origin
 from driftscope.agents.forking.snapshot import write_rows
 from driftscope.agents.tmux import Screen
-from driftscope.core.subject import Retryable, View
+from driftscope.core.subject import QuotaExhausted, Retryable, View
 
 
 def test_only_the_wanted_options_are_carried():
@@ -35,6 +36,47 @@ def test_a_child_that_never_answers_times_out(home):
     ):
         child.prompt("x" * 2**20)
         child.wait()
+
+
+def test_a_child_gets_time_to_exit_by_itself(home):
+    script = "import sys, time; sys.stdin.read(); time.sleep(0.3); open('saved', 'w')"
+    with Child([sys.executable, "-c", script], home, {}, StopConditions(60, [])) as child:
+        child.let_exit()
+    assert (home / "saved").exists()
+
+
+@pytest.mark.parametrize(
+    ("rest", "delay"),
+    [
+        ("limit: 15. Please retry in 26.5s.", 26.5),
+        ("Please retry in 500ms.", 0.5),
+        ("Suggested retry after 60s.", 60),
+        ('"quotaId": "RequestsPerMinute"}, {"retryDelay": "26s"}', 26),
+        ('"quotaId": "RequestsPerDay"}, {"retryDelay": "26s"}', None),
+        ("limit: 0, Please retry in 26s.", None),
+        ("Please retry in 4000s.", None),
+        ("Check your plan.", None),
+    ],
+)
+def test_an_exceeded_quota_is_waited_for_only_if_it_is_soon_renewed(rest, delay):
+    error = failure("gemini", f"You exceeded your current quota. {rest}")
+    assert type(error) is (Retryable if delay else QuotaExhausted)
+    assert getattr(error, "retry_after", None) == delay
+
+
+@pytest.mark.parametrize(
+    ("usage", "hour_cache", "tier"),
+    [
+        ({"cache_creation": {"ephemeral_1h_input_tokens": 9}, "speed": "fast"}, True, "fast"),
+        ({"cache_creation": {"ephemeral_5m_input_tokens": 9}, "service_tier": "priority"}, False, "priority"),
+        ({"service_tier": "standard", "speed": "standard"}, False, None),
+    ],
+)
+def test_a_replys_usage_tells_how_the_session_is_billed(home, usage, hour_cache, tier):
+    message = {"role": "assistant", "model": "claude-opus-5-6", "content": "Done.", "usage": usage}
+    row = {"uuid": "a", "parentUuid": None, "type": "assistant", "message": message}
+    snapshot = ClaudeSnapshot(write_rows(home / "session.jsonl", [row]), "s", 2**20)
+    assert (snapshot.hour_cache, snapshot.tier) == (hour_cache, tier)
 
 
 def test_a_rewound_branch_and_damaged_lines_are_no_part_of_the_context(home):

@@ -52,7 +52,7 @@ def _options(arguments):
     parser.add_argument("-p", dest="headless", action="store_true")
     for flag in ("--fork-session", "--no-session-persistence", "--verbose", "--include-partial-messages"):
         parser.add_argument(flag, action="store_true")
-    for name in ("--resume", "--settings", "--output-format"):
+    for name in ("--resume", "--resume-session-at", "--settings", "--input-format", "--output-format"):
         parser.add_argument(name)
     parser.add_argument("--max-turns", type=int, default=100)
     parser.add_argument("--model", default="claude-sonnet-4-5")
@@ -65,9 +65,13 @@ def _options(arguments):
     return options
 
 
-def _headless(session, prompt):
+def _headless(session, given):
     """The lines of `--output-format=stream-json`."""
-    if prompt.startswith("/"):
+    prompt = text = given
+    if session.options.input_format == "stream-json":
+        prompt = json.loads(given)["message"]["content"]
+        text = prompt[-1]["text"]
+    if text.startswith("/"):
         yield {"type": "result", "result": "Unknown slash command"}
         return
     try:

@@ -9,7 +9,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 VERSION = "2.1.358"
-_MARK = {"cache_control": {"type": "ephemeral"}}
 _TOOLS = [{"name": "Bash", "description": "Runs a command.", "schema": {"type": "object"}}]
 _INSTRUCTIONS = "Work in small steps, and say what you did. " * 110  # long enough to be cached
 _SUMMARISE = "Write a summary of this conversation, from which the work can go on."
@@ -31,6 +30,7 @@ class Session:
         self.settings = _read_json(self.folder / "settings.json") | _read_json(options.settings)
         self.id = str(uuid.uuid4())
         self.rows = []
+        self.cache_lifetime = self.env.get("CLAUDE_CODE_PROMPT_CACHE_TTL", "5m")
         if options.resume:
             self._resume(options.resume)
 
@@ -49,7 +49,9 @@ class Session:
         while row:
             self.rows.insert(0, row)
             row = by_id.get(row["parentUuid"])
-        if self._messages()[-1]["role"] == "user":
+        if last := self.options.resume_session_at:
+            del self.rows[self.rows.index(by_id[last]) + 1 :]
+        elif self._messages()[-1]["role"] == "user":
             self.add("assistant", message={"role": "assistant", "content": "No response requested."})
 
     def add(self, kind, **fields):
@@ -82,7 +84,8 @@ class Session:
         for _ in range(self.options.max_turns):
             reply = self._call(self._messages())
             for block in reply["content"]:
-                self.add("assistant", message=reply | {"content": [block]}, effort=self.options.effort)
+                asked = {"effort": self.options.effort, "promptCacheRequested": self.cache_lifetime}
+                self.add("assistant", message=reply | {"content": [block]}, **asked)
             yield reply
             calls = [block for block in reply["content"] if block["type"] == "tool_use"]
             if not calls:
@@ -157,11 +160,12 @@ class Session:
     def _call(self, messages):
         """As in the real one, the cache marks are on the system prompt and on the very last block."""
         prompt = self._attachment("prompt_snapshot")
-        messages[-1]["content"][-1] = messages[-1]["content"][-1] | _MARK
+        mark = {"cache_control": {"type": "ephemeral", "ttl": self.cache_lifetime}}
+        messages[-1]["content"][-1] = messages[-1]["content"][-1] | mark
         body = {
             "model": self.options.model,
             "max_tokens": 32_000,
-            "system": [{"type": "text", "text": "\n".join(prompt["systemPrompt"])} | _MARK],
+            "system": [{"type": "text", "text": "\n".join(prompt["systemPrompt"])} | mark],
             "tools": [{"name": tool["name"], "input_schema": tool["schema"]} for tool in prompt["tools"]],
             "thinking": {"type": "adaptive", "display": "omitted"},
             "output_config": {"effort": self.options.effort},
