@@ -36,7 +36,8 @@ priority = 0
 _QUIET = {
     "hooksConfig": {"enabled": False},
     "general": {"maxAttempts": 1, "enableAutoUpdate": False, "checkpointing": {"enabled": False}},
-    "model": {"compressionThreshold": 1, "skipNextSpeakerCheck": True},
+    # With one turn, a denied tool call is not followed by another paid call.
+    "model": {"compressionThreshold": 1, "skipNextSpeakerCheck": True, "maxSessionTurns": 1},
 }
 _LOCAL_LOG = {
     "GEMINI_TELEMETRY_ENABLED": "true",

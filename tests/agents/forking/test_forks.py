@@ -207,7 +207,10 @@ def test_no_tool_runs_in_a_fork_that_is_slow_to_be_ended(live, subject, monkeypa
     monkeypatch.setattr(Child, "__exit__", end_late)
     wish = Reply("Let me see.", tool_calls=[live.shell("cat a.txt; touch tool-ran")])
     live.model.behaviour = lambda request: "Done." if request.steps else wish
+    seen = len(live.model.requests)
     subject.ask(Question(text=QUESTION))
+    if isinstance(live, GeminiCli):
+        assert len(live.model.requests) == seen + 1
     assert not (live.cwd / "tool-ran").exists()
     assert not any("tnetnoc" in request.text for request in live.model.requests)
 
