@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 
+from ..conversation.model_names import hides_thinking
 from ..core.depth import measure, repetition
 from ..core.records import Call, Depth, Visibility
 from ..core.text import estimate_tokens
@@ -103,9 +104,5 @@ def add_text(call: Call, text: str, visibility: Visibility) -> None:
 
 @lru_cache(maxsize=64)
 def visibility_of(model: str | None) -> Visibility:
-    """These makers return a summary of the reasoning. Open models return the reasoning itself."""
-    name = (model or "claude").lower().rpartition("/")[2]
-    if "gpt-oss" in name or "claude-3" in name:
-        return "full"
-    hidden = any(maker in name for maker in ("claude", "gpt", "gemini", "codex", "grok"))
-    return "summary" if hidden or name.startswith(("o1", "o3", "o4")) else "full"
+    name = model or "claude"
+    return "summary" if hides_thinking(name) or "codex" in name else "full"

@@ -25,7 +25,7 @@ from ..core.subject import Block, Capability, Profile, Question, Reply, Subject,
 from ..core.text import digest, printable
 from . import catalog
 from .forking import launch
-from .forking.base import ForkRequest, Site
+from .forking.base import LEAD_IN, ForkRequest, Site
 from .forking.child import StopConditions
 from .forking.origin import Origin
 from .forking.priming import Primer
@@ -91,7 +91,12 @@ class AgentSubject(Subject):
             provider=snapshot.provider,
             effort=snapshot.effort,
             fingerprint=digest(
-                self._adapter.program, info.version or "", info.cwd or "", snapshot.fixed_prompt, *route
+                self._adapter.program,
+                info.version or "",
+                info.cwd or "",
+                snapshot.fixed_prompt,
+                LEAD_IN,
+                *route,
             ),
             context_tokens=snapshot.context_tokens,
             fixed_tokens=snapshot.fixed_tokens,
@@ -99,6 +104,7 @@ class AgentSubject(Subject):
             subscription=snapshot.subscription,
             hour_cache=snapshot.hour_cache,
             tier=snapshot.tier,
+            primes=self._fork.needs_priming(snapshot.model),
             caveat=_HIDDEN if self._site.origin.hidden else "",
             tool_domain="code",
             fresh_start="in a new tmux window, with no wider permissions",

@@ -39,6 +39,11 @@ def gpt_version(model: str) -> Version | None:
     return _version(_GPT, model)
 
 
+def caches_at_breakpoints(model: str | None) -> bool:
+    """From GPT-5.6 on, OpenAI writes to the prompt cache only at a breakpoint."""
+    return (gpt_version(model or "") or NO_VERSION) >= (5, 6)
+
+
 def is_openai_reasoner(model: str) -> bool:
     name = _own_name(model)
     if _O_SERIES.match(name):

@@ -13,6 +13,7 @@ class Charge(NamedTuple):
     input_tokens: int
     output_tokens: int
     dollars: float | None
+    calls: int = 1  # 2 if another was made first, to fill the prompt cache
 
 
 @dataclass(frozen=True)

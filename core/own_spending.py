@@ -51,7 +51,7 @@ def booked(control: Control, store: Store, action: str, session: str = "") -> Co
     def book(charge: Charge) -> None:
         with lock:
             spending.model = spending.model or charge.model
-            spending.add(1, charge.input_tokens, charge.output_tokens, charge.dollars)
+            spending.add(charge.calls, charge.input_tokens, charge.output_tokens, charge.dollars)
             store.documents.put(SPENDING, key, spending)
 
     return replace(control, charged=book)

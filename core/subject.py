@@ -136,6 +136,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     subscription: bool = False  # calls may draw on a plan's quota rather than be billed
     hour_cache: bool = False  # What it writes to the prompt cache lasts an hour, and costs more.
     tier: Literal["fast", "priority"] | None = None  # a dearer service than the standard one
+    primes: bool = False  # It makes one more call for each view, to put that in the prompt cache.
     caveat: str = ""  # how its questions may differ from the session's own calls
     server: str | None = None  # host and port, where its calls go to one that we know
     doubtful: bool = False  # Some of the session's recorded calls may be another user's.

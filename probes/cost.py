@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from ..core.control import Charge
 from ..core.errors import Unavailable
-from ..core.prices import Usage
 from ..core.subject import Profile, Subject, View
 from ..core.text import estimate_tokens, plural, short_count
 
@@ -92,10 +92,11 @@ class Meter:
             self._held += dollars
             return True
 
-    def settle(self, reserved: float, usage: Usage, dollars: float | None) -> None:
+    def settle(self, reserved: float, charge: Charge) -> None:
         with self._lock:
             self._held -= reserved
-            self.spent.input_tokens += usage.input
-            self.spent.output_tokens += usage.output
-            if dollars is not None:
-                self.spent.dollars = (self.spent.dollars or 0) + dollars
+            self.spent.calls += charge.calls - 1  # One was counted when it was reserved.
+            self.spent.input_tokens += charge.input_tokens
+            self.spent.output_tokens += charge.output_tokens
+            if charge.dollars is not None:
+                self.spent.dollars = (self.spent.dollars or 0) + charge.dollars

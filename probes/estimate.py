@@ -4,6 +4,7 @@ import math
 
 from msgspec import Struct
 
+from ..conversation.bodies.output_limit import enough_for
 from ..core.subject import Profile
 from ..core.text import plural, short_count
 from .cost import QUESTION_TOKENS, TYPICAL_OUTPUT, Caps
@@ -12,7 +13,6 @@ from .tariff import Tariff, tariff_of
 
 _TOKENS_A_SECOND = 50  # where the model's own speed is not yet known
 _SECONDS_TO_START = 3
-_LONGEST_REPLY = 32_000
 _IN_CONTEXT_AT_ONCE = 2  # Their number is kept down, so that none is paid for after the verdict.
 
 
@@ -54,15 +54,17 @@ class Estimate(Struct, frozen=True, kw_only=True):
         total = 0.0
         arms = ((context, self.in_context_calls, self.uncached_calls), (fixed, self.clean_calls, 1))
         for size, calls, uncached in arms:
-            cold = min(uncached, calls) if cached else calls
+            primings = min(uncached, calls) * self.profile.primes
+            cold = min(uncached, calls) if cached else calls + primings
             total += cold * (tariff.cold(size, QUESTION_TOKENS, self.output_tokens) or 0)
-            total += (calls - cold) * (tariff.warm(size, QUESTION_TOKENS, self.output_tokens) or 0)
+            total += (calls + primings - cold) * (tariff.warm(size, QUESTION_TOKENS, self.output_tokens) or 0)
         return total
 
     def worst_dollars(self) -> float | None:
         """Every call misses the cache and writes to its limit, also those under way when a cap is reached."""
         context, _ = self._sizes()
-        dearest = self.tariff.cold(context, QUESTION_TOKENS, self.settings.max_tokens or _LONGEST_REPLY)
+        longest = self.settings.max_tokens or enough_for(self.profile.effort)
+        dearest = self.tariff.cold(context, QUESTION_TOKENS, longest)
         if dearest is None:
             return None
         return min(self.caps.calls * dearest, self.caps.dollars + self.settings.concurrency * dearest)

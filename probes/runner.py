@@ -250,9 +250,7 @@ class Runner:
                 charge = charge._replace(input_tokens=size, dollars=expected)
             raise
         finally:
-            self.meter.settle(
-                expected or 0.0, Usage(charge.input_tokens, charge.output_tokens), charge.dollars
-            )
+            self.meter.settle(expected or 0.0, charge)
             self.control.charged(charge)
         if self.control.cancel.is_set() and reply.status != "complete":
             return None  # It was the cancellation that broke it off, so it says nothing of the model.
@@ -277,7 +275,9 @@ class Runner:
             if call
         ]
         dollars = sum(tariff.of(usage) or 0 for usage in usages) if tariff.rates else None
-        return Charge(model, sum(u.input for u in usages), sum(u.output for u in usages), dollars)
+        read = sum(usage.input for usage in usages)
+        written = sum(usage.output for usage in usages)
+        return Charge(model, read, written, dollars, len(usages))
 
     def _fault_of(self, reply: Reply, arm: Arm) -> Discard | None:
         """Why a reply that looks sound says nothing of this model in this context."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ..core.control import Charge
 from ..core.document_kinds import REPLACED, Kind, WithSession
-from ..core.prices import Usage
 from ..core.settings import ConfigTable, Positive
 from ..core.store import Store
 from .cost import Caps, Meter
@@ -105,9 +105,10 @@ class DailyMeter(Meter):
             self._store.documents.put_only(_BUDGET, Day(day.date, day.calls + 1, day.dollars + dollars))
         return True
 
-    def settle(self, reserved: float, usage: Usage, dollars: float | None) -> None:
-        super().settle(reserved, usage, dollars)
+    def settle(self, reserved: float, charge: Charge) -> None:
+        super().settle(reserved, charge)
         with self._store.transaction():
             day = self.today()
-            day.dollars = max(day.dollars - reserved + (dollars or 0), 0)
+            day.calls += charge.calls - 1
+            day.dollars = max(day.dollars - reserved + (charge.dollars or 0), 0)
             self._store.documents.put_only(_BUDGET, day)

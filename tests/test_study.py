@@ -31,7 +31,8 @@ def unpack(folder):
     contexts = session.contexts(turns) | {"clean": [], "short": short}
     # The recording names these contexts and does not hold their text. Any text finds their replies.
     for name in ("compacted", "handed-off"):
-        contexts[name] = session.dialogue(turns[:1]) + [
+        contexts[name] = [
+            *session.dialogue(turns[:1]),
             {"role": "user", "content": name},
             {"role": "assistant", "content": "Noted."},
         ]

@@ -139,9 +139,8 @@ class ClaudeSnapshot(Snapshot):
             rows = [row for row in rows if row["type"] == "attachment"]
             if not any("rendered" in row or _records_prompt(row) for row in rows):
                 return []
-            rows.sort(
-                key=_records_prompt
-            )  # The CLI is told to stop at the last row, so it must load that one.
+            # The CLI is told to stop at the last row, so it must load that one.
+            rows.sort(key=_records_prompt)
         rows = with_notices_first(rows)
         parents = [None, *(row["uuid"] for row in rows)]
         linked = [row | {"parentUuid": parent} for row, parent in zip(rows, parents, strict=False)]

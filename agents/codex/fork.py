@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...conversation.data import Json, array, count, obj, string, to_json
+from ...conversation.model_names import caches_at_breakpoints
 from ...core.errors import Unavailable
 from ...core.subject import Reply
 from ..forking.base import COMPACTED, Fork, ForkRequest, Site
 from ..forking.child import Child
 from ..forking.failures import failure
-from ..forking.priming import caches_at_breakpoints
 from ..forking.snapshot import write_rows
 from .snapshot import CodexSnapshot
 

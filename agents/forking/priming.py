@@ -4,7 +4,6 @@ From GPT-5.6 on, OpenAI caches a request only up to its last message. With a que
 could read the entry. So the view is first sent ending in the lead-in, and the reply to that is thrown away.
 """
 
-import re
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -15,19 +14,10 @@ from msgspec.structs import replace
 from ...core.subject import Reply
 from .base import ForkRequest
 
-_GPT_VERSION = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
-_FIRST_WITH_BREAKPOINTS = (5, 6)
 _LIFETIME = 25 * 60  # An entry lasts half an hour from its last use.
 _ATTEMPTS = 2  # If no question reads what was primed, more priming would only double the cost.
 _SHARE_OF_A_HIT = 0.9
 _POLL = 0.05
-
-
-def caches_at_breakpoints(model: str | None) -> bool:
-    version = _GPT_VERSION.search(model or "")
-    if version is None:
-        return False
-    return (int(version[1]), int(version[2] or 0)) >= _FIRST_WITH_BREAKPOINTS
 
 
 @dataclass

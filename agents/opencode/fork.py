@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...conversation.data import Json, count, obj, objs, string, to_json
 from ...conversation.forms.base import Part
+from ...conversation.model_names import caches_at_breakpoints
 from ...conversation.replies import Answer, reply_of
 from ...core.subject import Reply
 from ..forking.base import COMPACTED, LEAD_IN, Fork, ForkRequest, Site
 from ..forking.child import Child, StopConditions
 from ..forking.failures import failure
-from ..forking.priming import caches_at_breakpoints
 from ..forking.snapshot import json_object
 from .copies import copy_session, why_only_readable
 from .permissions import withhold_permissions

@@ -6,12 +6,11 @@ The automatic one is at the end of the question, where it serves no other questi
 from ..data import Json, obj, objs, string, without
 from ..forms.base import Form
 from ..forms.catalog import RESPONSES
-from ..model_names import gpt_version, is_claude
+from ..model_names import caches_at_breakpoints, gpt_version, is_claude
 from ..servers import Server
 
 _MARK = "prompt_cache_breakpoint"
 _OPTIONS = "prompt_cache_options"
-_FIRST_VERSION = (5, 6)
 # `instructions`, tools and a reply's text take no breakpoint, so this text before the question carries it.
 _LEAD_IN = "Message:\n"
 _LISTS = ("content", "output")
@@ -20,7 +19,7 @@ _LISTS = ("content", "output")
 def takes_breakpoints(whole: Json, form: Form, model: str, server: Server) -> bool:
     """Earlier models and many other servers refuse them. `whole` is the conversation's own request."""
     version = gpt_version(model)
-    if not server.takes("cache mark") or (version and version < _FIRST_VERSION):
+    if not server.takes("cache mark") or (version and not caches_at_breakpoints(model)):
         return False
     if _OPTIONS in whole or any(map(_has_breakpoint, objs(whole[form.key]))):
         return True

@@ -8,6 +8,10 @@ _USUAL = 32_000
 _BY_EFFORT = {"xhigh": 64_000, "max": 64_000}
 
 
+def enough_for(effort: str | None) -> int:
+    return _BY_EFFORT.get(effort or "", _USUAL)
+
+
 def output_limit(
     own: int | None, question: Question, effort: str | None, server: Server, needed: bool = False
 ) -> int | None:
@@ -17,7 +21,7 @@ def output_limit(
     is_replay = question.text is None
     if (own and is_replay) or not (own or needed):
         return own
-    enough = _BY_EFFORT.get(effort or "", _USUAL)
+    enough = enough_for(effort)
     if own and own >= enough:
         return own
     return enough if server.takes("higher limit") else None

@@ -10,9 +10,8 @@ from ..jobs import Job, JobContext
 from ..summaries.rows import Row, RowFeed, collector_status
 
 _PROBLEM = "schedule/pooled"
-_WARM_SECONDS = (
-    180  # Later, the session's entry may have left the prompt cache, and a probe cost ten times more.
-)
+# Later, the session's entry may have left the prompt cache, and a probe would cost ten times more.
+_WARM_SECONDS = 180
 _REST_AFTER_FAILING = 3600
 
 

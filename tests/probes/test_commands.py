@@ -44,7 +44,7 @@ def at(model):
 @pytest.mark.parametrize(("long_context", "code", "verdict"), [(2500, 1, "drift"), (None, 0, "steady")])
 def test_probe_reaches_a_verdict(cli, chat, long_context, code, verdict):
     before = chat.read_bytes()
-    with ScriptedModel(Thinker(long_context=long_context, answer=solve)) as model:
+    with ScriptedModel(Thinker(long_context=long_context, answer=solve, noise=0.25)) as model:
         status, out, err = cli("probe", chat, *at(model), "--json")
     found = json.loads(out)
     assert (status, found["verdict"], found["domain"], found["accuracy"]) == (code, verdict, "math", [1, 1])
@@ -68,7 +68,7 @@ def test_no_thinking_in_context_from_a_server_that_gives_no_count(cli, chat):
     ) as model:
         status, out, _ = cli("probe", chat, *at(model))
     assert status == 1
-    assert "8 of 8 replies in context held no thinking" in out
+    assert "8 of 8 replies held no thinking at all, against 0 of 56 fresh" in out
 
 
 def test_thinking_that_is_skipped_in_most_replies_is_drift(cli, chat):

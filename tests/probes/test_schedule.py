@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from driftscope import otel
-from driftscope.core.prices import Usage
+from driftscope.core.control import Charge
 from driftscope.core.records import Call, Presence, Prompt, SessionInfo
 from driftscope.core.store import Store
 from driftscope.monitor.actions import targets
@@ -36,7 +36,7 @@ def test_the_daily_budget_holds_across_restarts_and_returns_the_next_day(store, 
     schedule = Schedule(daily_calls=10, daily_dollars=1)
     first = DailyMeter(store, schedule)
     assert first.reserve(0.1)
-    first.settle(0.1, Usage(1, 1), 0.5)
+    first.settle(0.1, Charge("m", 1, 1, 0.5))
     assert first.reserve(0.4)  # The process dies with this call in flight.
     with Store.open() as again:
         assert not DailyMeter(again, schedule).reserve(0.2)

@@ -8,8 +8,9 @@ import pytest
 
 from driftscope.agents.forking.base import ForkRequest
 from driftscope.agents.forking.child import StopConditions
-from driftscope.agents.forking.priming import Primer, caches_at_breakpoints
+from driftscope.agents.forking.priming import Primer
 from driftscope.agents.forking.snapshot import Edit
+from driftscope.conversation.model_names import caches_at_breakpoints
 from driftscope.core.errors import Unavailable
 from driftscope.core.subject import Reply, Retryable
 

@@ -60,7 +60,7 @@ def test_a_sound_build_passes(gate, tmp_path):
         0.85 <= p["interval"][0] <= p["ratio"] <= p["interval"][1] <= 1.15 for p in found["checkpoints"]
     )
     assert {exchanges(request) for request in new.requests} == {0, 50, 200}
-    assert "calls:" in err
+    assert "calls in ~" in err
     suite = ElementTree.parse(tmp_path / "gate.xml").find("testsuite")
     assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["4", "0", "0"]
 
@@ -91,7 +91,7 @@ def test_out_of_calls_is_inconclusive_and_the_next_run_resumes(gate, tmp_path):
         )
         assert (code, first["result"], len(old.requests) + len(new.requests)) == (3, "inconclusive", 70)
         assert first["calls_needed"] > 0
-        assert ("takes about 826 calls" in plan, "or at 70 calls" in plan) == (True, True)
+        assert ("takes about 826 calls" in plan, "Stops at 70 calls" in plan) == (True, True)
         assert ElementTree.parse(tmp_path / "j.xml").findall(".//error")
         code, second, _ = gate(new, old, "--json", "--turns", "0,3")
         assert (code, sum(point["samples"] for point in second["checkpoints"])) == (0, len(new.requests))
