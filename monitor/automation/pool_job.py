@@ -61,7 +61,7 @@ class PoolJob(Job):
             except DriftscopeError as error:
                 # An app that has exited, or never attached, is not there to be probed.
                 return "" if row.origin == "shim" and not target.subject_opened else str(error)
-        if run.runner.stopped:
-            return run.runner.stopped.reason
+            if run.runner.stopped:
+                return run.runner.stopped.reason
         del self._failed[row.id]
         return ""

@@ -39,6 +39,8 @@ async def press_p(agent, store, state):
     transcript = agent.transcript.read_bytes()
     async with driving() as tui:
         await tui.until(state)
+        await tui.press("/", *session[-8:], "enter")
+        await tui.until(lambda: (row := tui.app.screen.current_row()) and row.id == session)
         await tui.until(lambda: (found := store.session(session)) and found.context_tokens >= CONTEXT)
         seen = len(agent.model.ledger)
         await tui.press("p")
@@ -85,14 +87,14 @@ async def test_p_gives_the_right_verdict_for_one_cold_read_of_the_context(home, 
         agent.stop()
         model.cache.wait(A_DAY)
         thinker.long_context = CONTEXT // 2
-        ended, billed = await press_p(agent, store, "0 running")
+        ended, billed = await press_p(agent, store, "1 ended")
         assert (ended.length.verdict, ended.domain, ended.accuracy) == ("drift", "code", (1, 1))
         assert ended.length.interval[0] < 0.5 < ended.length.interval[1]
         assert cold_reads(billed) == 1
 
         thinker.long_context = None
         await asyncio.to_thread(fill, agent)
-        running, billed = await press_p(agent, store, "1 running")
+        running, billed = await press_p(agent, store, " done ")
         assert (running.length.verdict, cold_reads(billed)) == ("steady", 0)
         assert running.calls < 30  # The baseline is not made again.
         assert (len(store.session_ids()), len(agent.sessions()), model.rejected) == (2, 2, [])

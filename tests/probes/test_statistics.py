@@ -1,17 +1,19 @@
 """Seeded simulations with heavy-tailed noise. bench/verdict.py does the same with real models' noise."""
 
+import itertools
 import math
 import random
-from statistics import median
+from statistics import fmean, median
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from driftscope.core.settings import Thresholds
+from driftscope.probes.stats.betting import wealth
 from driftscope.probes.stats.means import mean_change, share_interval
-from driftscope.probes.stats.shift import critical_value, shift
-from driftscope.probes.stats.verdict import measure, watch
+from driftscope.probes.stats.shift import Pairs, critical_value, shift
+from driftscope.probes.stats.verdict import AllClear, judge, measure, watch
 
 LIMITS = Thresholds()
 
@@ -107,3 +109,25 @@ def test_a_different_mix_of_probes_changes_no_mean():
 def test_a_few_right_answers_do_not_prove_equal_accuracy():
     assert share_interval([("a", 1)] * 8, [("a", 1)] * 8, 1.96)[0] < -0.1
     assert share_interval([("a", 1)] * 80, [("a", 1)] * 80, 1.96)[0] > -0.1
+
+
+@given(LENGTHS, LENGTHS, st.booleans(), st.integers(0, 3))
+def test_the_word_can_be_read_off_the_figures(clean, context, quick, skipped):
+    all_clear = AllClear.of(LIMITS, quick)
+    found = judge(clean, [*context, *[("a", 0)] * skipped], LIMITS, all_clear)
+    low, high = found.interval or (0, math.inf)
+    is_drift = high < 1 and found.ratio <= 0.8
+    assert (found.verdict == "drift") == is_drift
+    assert (found.verdict == "steady") == (not is_drift and low > 1 - all_clear.margin + 1e-9)
+    assert not (skipped and found.verdict == "steady")
+
+
+@pytest.mark.parametrize(("clean", "own"), [(3, 1), (4, 3), (2, 5)])
+def test_the_bet_is_fair_over_every_order_of_the_replies(clean, own):
+    ranks = range(1, clean + own + 1)
+    payoffs = []
+    for chosen in itertools.combinations(ranks, own):
+        pairs = Pairs([("a", 10 * n) for n in ranks if n not in chosen], [("a", 10 * n) for n in chosen])
+        payoffs.append(wealth(pairs, pairs.lead_below(1)))
+    assert fmean(payoffs) == pytest.approx(1)
+    assert max(payoffs) > 1.2

@@ -14,8 +14,12 @@ def no_pauses(monkeypatch):
         monkeypatch.setattr(module, "_SECONDS_A_REPLY", 0)
 
 
-async def act(monitor, key, wanted):
+async def act(monitor, key, wanted, full_test=False):
     await monitor.press(key)
+    if full_test:
+        await monitor.until("rules out a drop of 30%")
+        await monitor.press("f")
+        await monitor.until("rules out a drop of 20%")
     await monitor.until("go ahead")
     await monitor.press("y")
     await monitor.until(wanted)
@@ -34,7 +38,7 @@ async def test_the_recorded_session_is_probed_diagnosed_compacted_and_handed_off
     async with driving(demo_monitor(), size=(140, 40)) as monitor:
         await select(monitor, "smollm3")
         assert "smollm3-3b" in monitor.screen() and "SIMULATED" not in monitor.screen()
-        await act(monitor, "p", "down 38%, confirmed, 14 probes")
+        await act(monitor, "p", "down 38%, confirmed, 14 probes", full_test=True)
         assert "(simulated)" not in monitor.text()
         await act(monitor, "d", "even a short one")
         await act(monitor, "c", "Probe again")

@@ -7,6 +7,7 @@ import sys
 import threading
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from markdown_it import MarkdownIt
 
@@ -170,6 +171,50 @@ def test_a_harness_of_the_users_own(gate, tmp_path):
             f'command = ["{sys.executable}", "-S", "harness.py"]', old, "--json", "--turns", "0,3"
         )
     assert (code, [point["result"] for point in found["checkpoints"]]) == (1, ["pass", "fail"])
+
+
+LASTING_HARNESS = """
+import json, os, sys
+for line in sys.stdin:
+    with open("starts", "a") as log:
+        print(os.getpid(), json.loads(line)["reasoning_effort"], file=log)
+    print(json.dumps({"text": "ANSWER: 1", "reasoning_tokens": 200}), flush=True)
+"""
+
+
+def test_a_harness_can_keep_running(gate, tmp_path):
+    (tmp_path / "harness.py").write_text(LASTING_HARNESS)
+    build = f'command = ["{sys.executable}", "-S", "harness.py"]\nkeep_running = true\neffort = "low"'
+    with ScriptedModel(sound(answer=lambda request: "ANSWER: 1")) as old:
+        code, _, _ = gate(build, old, "--turns", "0")
+    pids, efforts = zip(*map(str.split, (tmp_path / "starts").read_text().splitlines()), strict=True)
+    assert (code, set(efforts), len(set(pids)) <= 4 < len(pids)) == (1, {"low"}, True)
+    assert not any(map(psutil.pid_exists, map(int, pids)))
+
+
+def test_a_build_has_its_own_effort_and_tools(gate, tmp_path):
+    tool = {"name": "refund", "description": "Refunds an order.", "input_schema": {"type": "object"}}
+    (tmp_path / "tools.json").write_text(json.dumps([tool]))
+    with ScriptedModel(sound()) as old, ScriptedModel(sound(seed=1), strict=True) as new:
+        build = f'endpoint = "{new.openai_url}"\nmodel = "m"\neffort = "high"\ntools = "tools.json"'
+        assert gate(build, old, "--quick", "--turns", "0")[0] == 0
+    assert {(request.effort, *request.tools) for request in new.requests} == {("high", "refund")}
+    assert not any("refund" in request.tools or request.effort == "high" for request in old.requests)
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "reason"),
+    [
+        ({"tokens": 480}, 0, "no drop of 30%"),
+        ({"tokens": 900}, 0, "no drop of 30%"),
+        ({"tokens": 300}, 1, "% shorter"),
+        ({"long_context": 0, "drop": 0, "skips_in_drift": 0.45}, 1, ""),
+    ],
+)
+def test_a_quick_gate_fails_only_on_a_large_drop(gate, change, code, reason):
+    with ScriptedModel(sound()) as old, ScriptedModel(sound(**change)) as new:
+        status, found, _ = gate(new, old, "--json", "--quick", "--turns", "2")
+    assert (status, reason in found["checkpoints"][0]["reason"]) == (code, True)
 
 
 def test_a_harness_that_gives_no_count_is_unknown_and_not_short(gate):

@@ -13,7 +13,17 @@ from markdown_it import MarkdownIt
 from driftscope.audit.incidents.review import Reviewer
 from driftscope.cli.registry import load
 from driftscope.core.markdown import plain_with_code
-from driftscope.core.records import Call, Command, Compaction, Finding, SessionInfo, ToolUse
+from driftscope.core.records import (
+    Call,
+    Command,
+    Compaction,
+    Finding,
+    Measurement,
+    Mitigation,
+    ProbeResult,
+    SessionInfo,
+    ToolUse,
+)
 from driftscope.core.settings import Settings
 from driftscope.core.store import Store
 from driftscope.monitor.demo.player import history
@@ -232,3 +242,20 @@ def test_the_page_in_chromium(cli, tmp_path, width):
     seen = rendered(tmp_path / "report.html", width)
     assert (seen["headings"], seen["overflow"], seen["fetched"]) == (SECTIONS, 0, 0)
     assert len(seen["shapes"]) == 3 and all(seen["shapes"]) and "Simulated" in seen["banner"]
+
+
+def test_a_remedy_is_judged_by_the_probes_on_either_side_of_it(cli):
+    def probed(time, verdict, ratio):
+        length = Measurement(verdict=verdict, ratio=ratio, interval=(ratio - 0.1, ratio + 0.1), samples=8)
+        return ProbeResult(session="s", id=f"p{time}", time=time, length=length)
+
+    remedy = Mitigation(session="s", id="m", time=30, tier=2, action="compaction", outcome="applied")
+    later = Compaction(session="s", id="later", time=90)
+    stored(SessionInfo(session="s", id="s", time=0, origin="shim"), call(1), remedy, later)
+    stored(probed(10, "steady", 0.97), probed(20, "drift", 0.43), probed(99, "drift", 0.55))
+    assert "The effect of any tier" in cli("audit", "s")[1]
+    stored(probed(40, "steady", 1.02))
+    page = cli("audit", "s")[1]
+    (row,) = [line for line in page.splitlines() if "| applied |" in line]
+    assert re.findall(r"\d+%", row) == ["57%", "2%"]
+    assert "The effect of any tier" not in page
