@@ -1,6 +1,6 @@
 """Whole runs of `probe`, which stop at a verdict: their words, calls and dollars, with real models' noise.
 
-python -m bench.probe_runs DATA.csv [RUNS]
+python -m bench.probe_runs DATA.csv [RUNS [TRUTH]]
 
 The session has 120,000 tokens, 20,000 of them the fixed prompt. A probe takes 800 tokens of thinking and
 200 of answer. A million tokens cost $5 in, $0.50 from the cache, $6.25 written to it, and $25 out.
@@ -73,26 +73,21 @@ def row(name, reports, ratio):
     print(f"{name:<28}{''.join(cells)}", flush=True)
 
 
-def main(path, runs, store):
+def main(path, runs, store, only=None):
     rng, models = random.Random(2025), list(load(path).values())
+    rows = [(name, truth, {}) for name, truth in CASES.items()]
+    rows.append(("healthy, with its baseline", Truth(), {"has_baseline": False}))
+    rows.append(("healthy, cold cache", Truth(), {"is_warm": False}))
     print(f"{runs} simulated runs a row, models pooled, {PROBES} probes; the last three columns are means")
     for quick in (True, False):
         print(f"{'--quick' if quick else 'default':<28}" + "".join(f"{name:>9}" for name in COLUMNS))
-        for name, truth in CASES.items():
-            reports = [trial(rng, models, store, truth, quick) for _ in range(runs)]
-            row(name, reports, truth.in_context / truth.clean)
-        for name, options in (
-            ("with its baseline", {"has_baseline": False}),
-            ("cold cache", {"is_warm": False}),
-        ):
-            row(
-                f"healthy, {name}",
-                [trial(rng, models, store, Truth(), quick, **options) for _ in range(runs)],
-                1,
-            )
+        for name, truth, options in rows:
+            if only in (None, name):
+                reports = [trial(rng, models, store, truth, quick, **options) for _ in range(runs)]
+                row(name, reports, truth.in_context / truth.clean)
     print(f"{time.process_time():.0f} CPU seconds")
 
 
 if __name__ == "__main__":
     with default_settings(), Store.open() as opened:
-        main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 400, opened)
+        main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 400, opened, *sys.argv[3:])

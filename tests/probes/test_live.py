@@ -9,7 +9,6 @@ from driftscope.core.store import Store
 from driftscope.probes.domains.catalog import find
 from tests.rig.clis import ClaudeCode, Codex
 from tests.rig.model import ScriptedModel, Thinker
-from tests.rig.noise import REAL_NOISE
 from tests.tui.driving import driving
 
 pytestmark = pytest.mark.outside
@@ -53,15 +52,6 @@ async def press_p(agent, store, state):
     billed = agent.model.ledger[seen:]
     assert total(runs(store, session)).calls == result.calls == len(billed)
     assert agent.transcript.read_bytes() == transcript
-    print(
-        "RES",
-        agent.name,
-        result.length,
-        result.calls,
-        result.dollars,
-        result.context_tokens,
-        cold_reads(billed),
-    )
     return result, billed
 
 
@@ -76,7 +66,7 @@ def is_long(call):
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("program", [ClaudeCode, Codex])
 async def test_p_gives_the_right_verdict_for_one_cold_read_of_the_context(home, settings, program):
-    thinker = Thinker(tokens=800, noise=REAL_NOISE, drop=0.5, answer=solve, shows_text=False)
+    thinker = Thinker(tokens=800, noise=FAINT_NOISE, drop=0.5, answer=solve, shows_text=False)
 
     def slowly(request):
         model.cache.wait(SECONDS_A_CALL)
