@@ -23,6 +23,7 @@ from ..core.settings import DEFAULT_LIMITS
 from ..core.sources import Source
 from ..core.subject import Block, Capability, Profile, Question, Reply, Subject, View
 from ..core.text import digest, printable
+from ..core.treatment import CUE_NOTE, Treatment
 from . import catalog
 from .forking import launch
 from .forking.base import LEAD_IN, ForkRequest, Site
@@ -130,6 +131,8 @@ class AgentSubject(Subject):
                     self._check_nothing_typed()
                 case "replace" | "export":
                     return f"{title} keeps its own context; it can only be asked to compact it"
+                case "treat":
+                    return f"{title} makes its own requests; only a note reaches it, through hooks"
                 case "rules":
                     return f"{title} makes its own requests; rules reach it through hooks or a file"
                 case _:
@@ -137,6 +140,16 @@ class AgentSubject(Subject):
         except Unavailable as error:
             return str(error)
         return None
+
+    def why_not_try(self, treatment: Treatment) -> str | None:
+        title = self._adapter.title
+        if treatment.effort:
+            return (
+                f"a level that is set from outside {title} could become its default; raise it there yourself"
+            )
+        if treatment != Treatment(cue="note"):
+            return f"{title} makes its own requests"
+        return self.why_not("ask")
 
     def blocks(self) -> Sequence[Block]:
         return self._snapshot.blocks
@@ -159,6 +172,8 @@ class AgentSubject(Subject):
         if question.rules:
             # Where the hooks put them: beside the prompt, so that the cached prefix holds.
             prompt = f"<system-reminder>\n{question.rules}\n</system-reminder>\n\n{prompt}"
+        if question.treatment.cue:
+            prompt = f"{prompt}\n\n<system-reminder>\n{CUE_NOTE}\n</system-reminder>"
         if prompt.lstrip().startswith(("/", "!")):
             prompt = f"Question: {prompt}"  # The CLI would run it as a command.
         stop = StopConditions(question.timeout or ASK_SECONDS, [self._closed, *filter(None, [cancel])])

@@ -11,11 +11,12 @@ from statistics import median
 
 from bench.noise import PROBES, Noise, load
 from driftscope.core.settings import Thresholds
-from driftscope.probes.stats.verdict import ratios, watch
+from driftscope.probes.stats.verdict import AllClear, ratios, watch
 
 LIMITS = Thresholds()
 CLEAN = [1.0] * (5 * PROBES)
 LATE = 60
+ALL_ROWS_ARE_IN = AllClear.of(LIMITS)._replace(one_look=True)  # as `driftscope verdict` judges
 
 
 def bare_rule(clean, context):
@@ -65,7 +66,8 @@ def coverage(models, sessions, rng):
     cells = [(ratio, 0, count) for ratio in (1.0, 0.9, 0.8, 0.7, 0.5) for count in (16, 100)]
     for ratio, onset, count in [*cells, (0.7, LATE, 100), (0.5, LATE, 100)]:
         truth = [1.0] * onset + [ratio] * (count - onset)
-        found = [watch(*session(rng, rng.choice(models), truth), LIMITS).measurement for _ in range(sessions)]
+        runs = (session(rng, rng.choice(models), truth) for _ in range(sessions))
+        found = [watch(*run, LIMITS, ALL_ROWS_ARE_IN).measurement for run in runs]
         covers = sum(m.interval[0] <= ratio <= m.interval[1] for m in found) / sessions
         drift, steady = (sum(m.verdict == word for m in found) / sessions for word in ("drift", "steady"))
         print(f"{ratio:<11}{onset:>6}{count:>8}{covers:>12.1%}{drift:>8.1%}{steady:>8.1%}", flush=True)

@@ -3,6 +3,7 @@
 Tool definitions and settings stay, so that the provider's prompt cache still fits.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -16,6 +17,8 @@ from .forms.anthropic_system import without_tool_changes
 from .forms.catalog import ANTHROPIC
 from .model import Conversation
 from .servers import ANY_SERVER, Server
+from .treatments.applying import treated
+from .treatments.thoughts import Thought
 
 # These choose how a reply is delivered, or leave something behind at the provider.
 _DELIVERY = ("stream", "stream_options", "n", "background", "store", "container")
@@ -88,9 +91,18 @@ def fingerprint(conversation: Conversation, route: str) -> str:
     return digest(route, conversation.form.name, conversation.system, to_json(sorted(settings.items())))
 
 
-def request_for(conversation: Conversation, question: Question, server: Server = ANY_SERVER) -> Json:
+def request_for(
+    conversation: Conversation,
+    question: Question,
+    server: Server = ANY_SERVER,
+    thoughts: Sequence[Thought] = (),
+) -> Json:
     """A request body in the conversation's form. Its settings are the same whatever the view."""
     asked = _with_question(conversation, question)
+    if question.treatment:
+        asked = treated(asked, question.treatment, thoughts)
+        # A question that is joined to the history leaves no place for a cache mark before it.
+        server = server.refusing("cache mark") if question.treatment.flatten else server
     body = without(_as_ours(asked.body()), *_DELIVERY, *_SEQUEL, *(() if question.text is None else _SHAPING))
     if question.view.until == 0:
         body = without(body, *_SERVER_STATE)
@@ -102,14 +114,15 @@ def request_for(conversation: Conversation, question: Question, server: Server =
 
 
 def _with_question(conversation: Conversation, question: Question) -> Conversation:
-    context = conversation.apply(question.view).instructed(question.rules).paired()
+    context = conversation.apply(question.view).paired()
     if question.text is None and (not context.blocks or context.blocks[-1].role in ("assistant", "system")):
         raise InputError("there is nothing to reply to: the context must end with a user or tool message")
     if context.form is ANTHROPIC and question.view.until == 0:
         # With no history to stand in, a tool change would have to come after the question.
         params, messages = without_tool_changes(context.params, context.messages)
         context = replace(context, params=params, messages=messages)
-    return (context if question.text is None else context.followed_by(question.text)).arranged()
+    asked = context if question.text is None else context.followed_by(question.text)
+    return asked.instructed(question.rules).arranged()
 
 
 def _as_ours(body: Json) -> Json:

@@ -16,6 +16,7 @@ from .blocks import BlockReader, LocatedBlock
 from .data import Json, objs, string, to_json, without
 from .forms.base import Edit, Form, Part, Tool, paragraphs
 from .forms.catalog import CHAT, GEMINI, RESPONSES, form_of
+from .model_names import hides_thinking
 
 Layout = Literal["body", "array", "lines"]
 
@@ -127,8 +128,21 @@ class Conversation:
         if not text:
             return self
         signed = frozenset(block.index for block in self.blocks if block.signed)
-        base = self.apply(View(drop=signed))
-        params, messages = self.form.instruct(base.params, base.messages, text)
+        return self.apply(View(drop=signed)).with_instructions(text)
+
+    def with_instructions(self, text: str) -> "Conversation":
+        """An open model's template may ask for thinking only where there is no system message.
+
+        So there the text opens the first prompt, and no system message is made for it.
+        """
+        if not text:
+            return self
+        first = self.messages[0] if self.messages else {}
+        is_open_model = self.form is CHAT and not hides_thinking(self.model or "")
+        if is_open_model and first.get("role") == "user" and isinstance(first.get("content"), str):
+            opening = f"<system-reminder>\n{text}\n</system-reminder>\n\n{first['content']}"
+            return replace(self, messages=[first | {"content": opening}, *self.messages[1:]])
+        params, messages = self.form.instruct(self.params, self.messages, text)
         return replace(self, params=params, messages=messages)
 
     def paired(self) -> "Conversation":

@@ -49,7 +49,10 @@ class Negotiation:
     def __init__(self, server: Server) -> None:
         self._server = server
 
-    def ask(self, build: Callable[[Server], Request], send: Callable[[Request], Reply]) -> Reply:
+    def ask(
+        self, build: Callable[[Server], Request], send: Callable[[Request], Reply], is_trial: bool = False
+    ) -> Reply:
+        """In a trial of a remedy, a rejection is an answer and no failure."""
         server = self._server
         while True:
             request = build(server)
@@ -58,6 +61,8 @@ class Negotiation:
             except Rejected as rejection:
                 plainer = (server.refusing(addition) for addition in _blamed(rejection))
                 server = next((other for other in plainer if build(other) != request), None)
+                if server is None and is_trial:
+                    return Reply(status="refused", detail=str(rejection), input_tokens=0, output_tokens=0)
                 if server is None:
                     raise
             else:

@@ -63,4 +63,5 @@ class Kind(Generic[T]):
 ROW_REVISION = Kind("collector", int, REPLACED, only_key="revision")  # of the rows last written
 LAST_PRUNED = Kind("collector", float, REPLACED, only_key="pruned")
 # The text that the hooks add to a prompt, by session id, by folder, or under "*" for all.
+CUE = Kind("cue", str, WithSession(or_until="the user takes it off"))  # a note for each of its prompts
 PROMPT_RULES = Kind("prompt_rules", str, WithSession(or_until="the user turns the rules off"))

@@ -13,7 +13,7 @@ from .trend import Trend
 
 # Against a floor with next to no reasoning, the ratio is huge and says no more than that.
 _NO_GROWTH = 2
-SHORT_CONTEXT_REMEDY = "Add the prompt rules from `driftscope rules`; compacting cannot help."
+SHORT_CONTEXT_REMEDY = "Any short context costs as much, so compacting is unlikely to help; try each remedy."
 
 
 def current_probe(session: Session) -> ProbeResult | None:
@@ -45,9 +45,11 @@ def session_findings(session: Session, thresholds: Thresholds, trend: Trend | No
         result = session.probe_results[-1]
         current = current_probe(session) is not None
         findings["drift"] = _probe_finding(session, result, current, thresholds)
-        if current and result.length.verdict == "steady" and _still_fresh(session, result):
+        if current and result.length.verdict == "steady" and _is_recent(session, result.time):
             findings.pop("falling", None)  # The probes have answered what it only suspected.
     findings.update((finding.kind, finding) for finding in session.findings if finding.kind != LAPSED)
+    if (skipped := findings.get("skipped_thinking")) and _is_recent(session, skipped.time):
+        findings.pop("stopped_thinking", None)  # It has been tested since.
     if lapse := standing_lapse(session):
         findings[LAPSED] = lapse
     return list(findings.values())
@@ -118,8 +120,8 @@ def with_interval(measurement: Measurement) -> str:
     return f"{ratio} ({low:.2f} to {high:.2f})"
 
 
-def _still_fresh(session: Session, result: ProbeResult) -> bool:
-    return session.turns - session.turn_at(result.time) <= 10
+def _is_recent(session: Session, time: float) -> bool:
+    return session.turns - session.turn_at(time) <= 10
 
 
 def _probe_finding(session: Session, result: ProbeResult, current: bool, thresholds: Thresholds) -> Finding:
@@ -150,6 +152,7 @@ def _probe_finding(session: Session, result: ProbeResult, current: bool, thresho
         statement = f"Drift: the model thinks {less_or_more(length)} here than in a fresh session"
         if result.growth and result.growth.verdict == "steady":
             next_step = SHORT_CONTEXT_REMEDY
+            actions = ("mitigate",)
         else:
             next_step = "Compact it or hand off; a diagnosis can name the cause first."
             actions = ("compact", "handoff", "diagnose")

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import takewhile
 from math import lgamma, log, log1p
 from operator import attrgetter
 from statistics import fmean, median
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from .changepoint import steepest_step
 from .comparison import MOST_CALLS
+from .dropped_reasoning import dropped_reasoning
 from .records import Call, Finding, Severity
 from .session import Session
 from .text import plural, short_count
@@ -21,6 +23,7 @@ from .trend import Fall, Trend
 _RECENT_FOR_PILE_UPS = 300
 RECENT_FOR_LOOPS = 40
 _LOOPING = 0.5
+_SILENT_TURNS = 3
 _RECENT_TOOL_USES = 2000
 FEWEST_EDITS = 16
 _READING_BAR = 3.0
@@ -29,7 +32,8 @@ _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight"
 
 def passive_findings(session: Session, trend: Trend | None = None) -> list[Finding]:
     falls = (trend or Trend(session)).falls
-    return [*_falling(session, falls), *_piling_up(session), *_looping(session), *_reading_less(session)]
+    signs = (_stopped_thinking, _piling_up, _looping, _reading_less)
+    return [*_falling(session, falls), *(finding for sign in signs for finding in sign(session))]
 
 
 def _finding(
@@ -58,6 +62,27 @@ def _finding(
         actions=actions,
         data=place,
         at=call.time if call else None,
+    )
+
+
+def _stopped_thinking(session: Session) -> Iterator[Finding]:
+    """It needs fewer calls than a fall does, as the usual cause is seen too."""
+    if session.info.origin != "shim":
+        return
+    calls = counted(session.main_calls)
+    silent = list(takewhile(lambda call: not call.reasoning_tokens, reversed(calls)))
+    prompts = sum(call.kind == "reply" for call in silent)
+    if prompts < _SILENT_TURNS or not (cause := dropped_reasoning(session)):
+        return
+    yield _finding(
+        session,
+        "stopped_thinking",
+        f"The model has not thought in its last {plural(len(silent), 'call')}, over {prompts} turns",
+        [cause, "A model that is shown its replies without their reasoning may imitate them."],
+        len(calls),
+        "See whether the work got easier; if not, a diagnosis settles it in a few short calls.",
+        actions=("diagnose",),
+        call=silent[-1],
     )
 
 

@@ -17,6 +17,7 @@ from msgspec import Struct, field
 from .errors import Unavailable
 from .records import Basis, Visibility
 from .sources import Source
+from .treatment import UNTREATED, Treatment
 
 Capability = Literal[
     "blocks",  # list the context, what the user typed, and the approved plan
@@ -28,6 +29,7 @@ Capability = Literal[
     "tell",  # send the session a message, as its user would
     "fresh",  # start a new session from a brief
     "rules",  # add standing instructions to the session's later requests
+    "treat",  # put a Treatment on the session's later requests
     "reopen",  # take a new copy of the session
     "export",  # give a view back in the provider's own form
 ]
@@ -39,6 +41,7 @@ _OPTIONAL_METHODS: dict[Capability, str] = {
     "tell": "tell",
     "fresh": "start_fresh",
     "rules": "set_rules",
+    "treat": "treat",
     "reopen": "reopened",
     "export": "export",
 }
@@ -95,6 +98,8 @@ class Question(Struct, frozen=True, kw_only=True):
     sample: int = 0  # distinguishes repeats, so that no cache answers for the model
     max_tokens: int | None = None
     timeout: float | None = None
+    treatment: Treatment = UNTREATED  # on top of the one in force, which a clean view does not get
+    is_control: bool = False  # It stands for a fresh session, so it does not get that either.
 
 
 class Reply(Struct, frozen=True, kw_only=True):
@@ -137,6 +142,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     hour_cache: bool = False  # What it writes to the prompt cache lasts an hour, and costs more.
     tier: Literal["fast", "priority"] | None = None  # a dearer service than the standard one
     primes: bool = False  # It makes one more call for each view, to put that in the prompt cache.
+    treatment: Treatment = UNTREATED  # in force
     caveat: str = ""  # how its questions may differ from the session's own calls
     server: str | None = None  # host and port, where its calls go to one that we know
     doubtful: bool = False  # Some of the session's recorded calls may be another user's.
@@ -233,6 +239,14 @@ class Subject(ABC):
     def set_rules(self, rules: str) -> None:
         """Adds these standing instructions to the session's later requests. Empty text takes them away."""
         raise self._refusal("rules")
+
+    def why_not_try(self, treatment: Treatment) -> str | None:
+        """Why a question cannot have this treatment here, or None."""
+        return f"{self.profile().label} cannot be asked in that way"
+
+    def treat(self, treatment: Treatment) -> None:
+        """Gives the session's later requests this treatment, in the place of any earlier one."""
+        raise self._refusal("treat")
 
     def compact(self, instructions: str) -> None:
         """Triggers the session's own compaction, and returns once its transcript confirms it."""

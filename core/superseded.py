@@ -10,7 +10,9 @@ from .session import Session
 
 OUTDATED = "outdated"  # in a finding's `data`
 # These hold only for the context in which they were found.
-_OF_ONE_CONTEXT = frozenset(("accuracy", "self_checks", "diagnosis", "compaction_due", "looping"))
+_OF_ONE_CONTEXT = frozenset(
+    ("accuracy", "self_checks", "skipped_thinking", "diagnosis", "compaction_due", "looping")
+)
 _SIGNS_OF_DRIFT = frozenset(("falling", "accuracy", "self_checks", "template_collapse", "compaction_due"))
 
 

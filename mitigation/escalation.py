@@ -3,36 +3,56 @@
 Each is measured on forks, and deployed only if it gains there and the caller approves.
 """
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ..core.errors import Unavailable
 from ..core.findings import current_probe, describe
 from ..core.records import Measurement, Mitigation, ProbeResult
 from ..core.settings import Thresholds
+from ..core.treatment import TreatmentName
+from ..probes.diagnosis import skipping
 from ..probes.drift import run_probes
+from ..probes.own_steps import Step
 from ..probes.run import ProbeRun, ProbeSetup
 from ..probes.runner import Arm
-from .log import ACTIONS, MitigationLog
-from .remedies import REMEDIES, Remedy
+from .log import MitigationLog
+from .own_trial import attempt_on_own_steps
+from .remedies import CompactionRemedy, HandoffRemedy, Remedy, RoutingRemedy, RulesRemedy
 from .settings import MitigationSettings
+from .treatments import TREATMENTS
 from .trial import Trial, attempt, measured
+
+_NO_GAIN_SHOWN = "no gain could be shown with these samples"
+# The least disruptive first.
+_REMEDIES: tuple[type[Remedy], ...] = (
+    RulesRemedy,
+    *TREATMENTS,
+    CompactionRemedy,
+    HandoffRemedy,
+    RoutingRemedy,
+)
 
 
 @dataclass(frozen=True)
 class EscalationOptions:
-    approve: Callable[[int, str], bool]  # Given a tier and what to tell the user: may it be deployed?
+    # Given a tier or a treatment, and what to tell the user: may it be deployed?
+    approve: Callable[[int | TreatmentName, str], bool]
     hooked: bool = False  # the session calls driftscope's hooks
     automatic: bool = False  # nobody asked for this
 
 
 class TierResult(NamedTuple):
     tier: int
-    event: Mitigation | None  # None for a tier that was not tried
+    event: Mitigation | None  # None for a remedy that was not tried
     message: str
     paste: str = ""  # for the user to enter in the session
+    treatment: TreatmentName | None = None  # for a remedy that is not the tier's own
 
 
 @dataclass
@@ -44,6 +64,13 @@ class EscalationResult:
     # What was deployed and is not in the Subject's copy, such as all that a saved conversation is to get.
     remedies: Arm = field(default_factory=Arm)
     notes: list[str] = field(default_factory=list[str])
+    skipping: str = ""  # If that is what was treated, how often it thinks. The lengths are then of its steps.
+    thinks_again: str = ""  # and how often with the remedy, if one was deployed
+
+    @property
+    def compensated(self) -> bool:
+        """Its thinking is back only by a higher effort."""
+        return self.recovered and bool(self.remedies.treatment.effort)
 
 
 def describe_escalation(setup: ProbeSetup) -> tuple[str, ...]:
@@ -52,21 +79,42 @@ def describe_escalation(setup: ProbeSetup) -> tuple[str, ...]:
     estimate = setup.estimate(in_context_calls=11 * count, clean_calls=8 * count, uncached_calls=4)
     return (
         *estimate.lines(),
+        *skipping.plan_lines(setup),
         *setup.describe(),
-        "Each tier is tried on forks, and deployed only if it gains.",
+        "Each remedy is tried on forks, and deployed only if it gains.",
     )
 
 
 def escalate(run: ProbeRun, options: EscalationOptions) -> EscalationResult:
-    """Probes first, unless drift is confirmed already. Without confirmed drift no remedy is tried."""
+    """Skipped thinking is treated first, as the worse failure. Without it or drift, no remedy is tried."""
+    skipped = None if options.automatic else skipping.check_skipping(run)
     probe = current_probe(run.setup.session)
-    if probe is None or probe.length.verdict != "drift":
-        probe = run_probes(run).result
-    if probe.length.verdict != "drift":
-        steady = probe.length.verdict == "steady"
-        return EscalationResult(probe.length, probe.length, recovered=steady, notes=list(probe.notes))
+    has_drifted = probe is not None and probe.length.verdict == "drift"
     with ExitStack() as opened:
-        return _Escalation(run, options, probe, opened).try_remedies()
+        if skipped and skipped.confirmed:
+            result = _treat_skipping(run, options, skipped, opened)
+            if result.thinks_again or not has_drifted:
+                return result
+        if probe is None or not has_drifted:
+            probe = run_probes(run).result
+        if probe.length.verdict != "drift":
+            steady = probe.length.verdict == "steady"
+            return EscalationResult(probe.length, probe.length, recovered=steady, notes=list(probe.notes))
+        return _Escalation(run, options, probe, opened).try_remedies(_REMEDIES)
+
+
+def _treat_skipping(
+    run: ProbeRun, options: EscalationOptions, skipped: skipping.Skipping, opened: ExitStack
+) -> EscalationResult:
+    finding = skipping.finding_of(run.setup, skipped)
+    skipping.store(run.setup, finding)
+    result = _Escalation(run, options, None, opened, skipped.steps).try_remedies(TREATMENTS)
+    result.skipping = skipped.counts
+    if result.thinks_again:
+        statement = f"The model thinks again: {result.thinks_again}"
+        cleared = replace(finding, severity="info", statement=statement, next_step="", actions=())
+        skipping.store(run.setup, replace(cleared, id=f"{finding.id}/treated", time=time.time()))
+    return result
 
 
 def is_cured(left: Measurement, thresholds: Thresholds) -> bool:
@@ -77,20 +125,29 @@ def is_cured(left: Measurement, thresholds: Thresholds) -> bool:
 
 
 class _Escalation:
+    """Remedies are judged on the session's `own_steps` if there are any, and else on the probes."""
+
     def __init__(
-        self, run: ProbeRun, options: EscalationOptions, probe: ProbeResult, opened: ExitStack
+        self,
+        run: ProbeRun,
+        options: EscalationOptions,
+        probe: ProbeResult | None,
+        opened: ExitStack,
+        own_steps: Sequence[Step] = (),
     ) -> None:
         self._run = run  # replaced when the session is opened again
         self._options = options
         self._probe = probe
         self._opened = opened
+        self._own_steps = own_steps
         self._rounds = run.setup.settings.table(MitigationSettings).rounds
-        self._result = EscalationResult(probe.length, probe.length)
+        length = probe.length if probe else Measurement()
+        self._result = EscalationResult(length, length)
 
-    def try_remedies(self) -> EscalationResult:
+    def try_remedies(self, kinds: Sequence[type[Remedy]]) -> EscalationResult:
         result = self._result
-        for kind in REMEDIES:
-            if result.recovered or self._run.runner.stopped:
+        for kind in kinds:
+            if result.recovered or result.thinks_again or self._run.runner.stopped:
                 break
             remedy = kind(
                 setup=self._run.setup,
@@ -99,7 +156,7 @@ class _Escalation:
                 in_force=result.remedies,
                 hooked=self._options.hooked,
             )
-            result.steps.append(self._try(remedy))
+            result.steps.append(self._try(remedy)._replace(treatment=remedy.treatment_name))
         result.notes += self._run.runner.notes()
         return result
 
@@ -108,42 +165,64 @@ class _Escalation:
         tier = remedy.tier
         if reason := remedy.why_not():
             return _not_tried(tier, reason)
-        arm = remedy.arm()
-        stage = f"trying tier {tier}, {ACTIONS[tier]}"
         try:
-            trial = attempt(self._run, remedy.in_force, arm, self._rounds, stage)
+            arm, trial = self._first_to_gain(remedy)
         except Unavailable as error:
             return _not_tried(tier, str(error))
         if not trial.after.samples and (stopped := self._run.runner.stopped):
             return _not_tried(tier, stopped.reason)
 
         setup = self._run.setup
-        log = MitigationLog(setup.store, setup.session.id, self._options.automatic, trial.before, trial.after)
+        before, after = (trial.before, trial.after) if trial.after.samples else (None, None)
+        log = MitigationLog(
+            setup.store, setup.session.id, self._options.automatic, before, after, remedy.name
+        )
+        if self._own_steps and before:
+            self._result.before = self._result.after = before
         if not trial.gained:
-            detail = _why_no_gain(trial)
+            detail = trial.why_not or ("no gain" if trial.gained is False else _NO_GAIN_SHOWN)
             return TierResult(tier, log.add(tier, "no_gain", detail=detail), f"Not deployed: {detail}.")
-        question = remedy.question()
-        if not self._approved(tier, trial, question):
+        question = remedy.question(arm)
+        if not self._approved(remedy, trial, question):
             message = f"It gains, and is proposed: {question.splitlines()[-1]}"
             return TierResult(tier, log.add(tier, "proposed"), message)
 
-        deployment = remedy.deploy(log)
+        deployment = remedy.deploy(arm, log)
         if deployment.event.outcome == "applied":
             if deployment.measure_again:
                 self._measure_session()
             else:
                 self._result.remedies = arm
                 self._result.after = trial.after
+            self._result.thinks_again = trial.counts
             self._result.recovered = is_cured(self._result.after, setup.thresholds)
-        return TierResult(tier, deployment.event, deployment.message, deployment.paste)
+        cost = f" {trial.cost}" if remedy.treatment_name and trial.cost else ""
+        return TierResult(tier, deployment.event, deployment.message + cost, deployment.paste)
 
-    def _approved(self, tier: int, trial: Trial, question: str) -> bool:
+    def _first_to_gain(self, remedy: Remedy) -> tuple[Arm, Trial]:
+        """Of the remedy's forms; or the last, if none gains."""
+        stage = (
+            f"trying {remedy.name}" if remedy.treatment_name else f"trying tier {remedy.tier}, {remedy.name}"
+        )
+        *others, last = remedy.arms()
+        for arm in others:
+            trial = self._attempt(remedy.in_force, arm, stage)
+            if trial.gained or self._run.runner.stopped:
+                return arm, trial
+        return last, self._attempt(remedy.in_force, last, stage)
+
+    def _attempt(self, current: Arm, arm: Arm, stage: str) -> Trial:
+        if self._own_steps:
+            return attempt_on_own_steps(self._run, self._own_steps, current, arm, self._rounds, stage)
+        return attempt(self._run, current, arm, self._rounds, stage)
+
+    def _approved(self, remedy: Remedy, trial: Trial, question: str) -> bool:
         if self._run.control.cancel.is_set():
             return False
-        gain = f"from {describe(trial.before)}, to {describe(trial.after)}"
-        return self._options.approve(
-            tier, f"Tier {tier} ({ACTIONS[tier]}) gains on forks: {gain}.\n{question}"
-        )
+        name = f"`{remedy.name}`" if remedy.treatment_name else f"Tier {remedy.tier} ({remedy.name})"
+        gain = trial.counts or f"from {describe(trial.before)}, to {describe(trial.after)}"
+        lines = (f"{name} gains on forks: {gain}.", trial.cost if remedy.treatment_name else "", question)
+        return self._options.approve(remedy.treatment_name or remedy.tier, "\n".join(filter(None, lines)))
 
     def _measure_session(self) -> None:
         """Opens the changed session, probes it, and goes on with that copy."""
@@ -152,8 +231,8 @@ class _Escalation:
         subject = self._opened.enter_context(closing(setup.subject.reopened()))
         session = setup.store.session(setup.session.id) or setup.session
         self._run = self._run.continued_on(subject, session)
-        if result.remedies.rules and not subject.supports("rules"):
-            # The rules come through hooks. A fork runs none, so it has to be given them.
+        if (result.remedies.rules or result.remedies.treatment) and not subject.supports("rules"):
+            # They come through hooks. A fork runs none, so it has to be given them.
             result.after = measured(self._run, result.remedies, self._rounds)
         else:
             result.after = run_probes(self._run).result.length
@@ -163,11 +242,3 @@ class _Escalation:
 
 def _not_tried(tier: int, reason: str) -> TierResult:
     return TierResult(tier, None, f"Not tried: {reason}.")
-
-
-def _why_no_gain(trial: Trial) -> str:
-    if trial.lengthens_all:
-        return "it lengthens clean reasoning too, and no narrowing of the gap was measured"
-    if trial.gained is None:
-        return "no gain could be shown with these samples"
-    return "no gain"

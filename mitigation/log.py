@@ -22,13 +22,16 @@ class EventFields(TypedDict, total=False):
     detail: str
 
 
-def event(session: str, tier: int, outcome: MitigationOutcome, **fields: Unpack[EventFields]) -> Mitigation:
+def event(
+    session: str, tier: int, outcome: MitigationOutcome, action: str = "", **fields: Unpack[EventFields]
+) -> Mitigation:
+    """A treatment is of tier 1, as it takes nothing out of the context. Its `action` is its own name."""
     return Mitigation(
         session=session,
         id=uuid.uuid4().hex,
         time=time.time(),
         tier=tier,
-        action=ACTIONS[tier],
+        action=action or ACTIONS[tier],
         outcome=outcome,
         **fields,
     )
@@ -43,10 +46,11 @@ class MitigationLog:
     automatic: bool = False
     before: Measurement | None = None
     after: Measurement | None = None
+    action: str = ""  # where it is not the tier's own
 
     def add(self, tier: int, outcome: MitigationOutcome, **fields: Unpack[EventFields]) -> Mitigation:
         known = EventFields(automatic=self.automatic, before=self.before, after=self.after)
         known.update(fields)
-        made = event(self.session, tier, outcome, **known)
+        made = event(self.session, tier, outcome, self.action, **known)
         self.store.add([made])
         return made

@@ -1,16 +1,18 @@
-"""Tiers 1, 2 and 4 inside a Python app, as middleware for `otel.instrument`."""
+"""The remedies inside a Python app, as middleware for `otel.instrument`."""
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from .. import otel
+from ..conversation.forms.base import EFFORT_LEVELS
 from ..core.errors import InputError
+from ..core.treatment import Treatment
 from .compaction_plan import CompactionPlan, fold_reasoning
 from .log import event
 from .rules import FLAG, RULES
 
-__all__ = ["checkpoints", "prompt_rules", "routes"]
+__all__ = ["checkpoints", "cue", "effort", "flatten", "prompt_rules", "replay", "routes"]
 
 if TYPE_CHECKING:
     from .routing import RoutingRule
@@ -20,6 +22,31 @@ def prompt_rules(request: otel.Request) -> None:
     request.instruct(RULES)
     if request.hard is not None:
         request.instruct(f"The latest request is marked {FLAG}.")
+
+
+def replay(way: Literal["field", "text"] = "field") -> Callable[[otel.Request], None]:
+    """Puts the model's own reasoning back where the app dropped it. "text" is for templates that omit it."""
+    return _treating(Treatment(replay=way), way, ("field", "text"))
+
+
+def cue(way: Literal["open", "note"] = "note") -> Callable[[otel.Request], None]:
+    """Asks for full thought in each turn. "open" begins each thought, on a server such as llama.cpp."""
+    return _treating(Treatment(cue=way), way, ("open", "note"))
+
+
+def effort(level: str) -> Callable[[otel.Request], None]:
+    return _treating(Treatment(effort=level), level, EFFORT_LEVELS)
+
+
+def flatten(request: otel.Request) -> None:
+    """Sends earlier turns as one user message."""
+    request.treat(Treatment(flatten=True))
+
+
+def _treating(treatment: Treatment, given: str, known: tuple[str, ...]) -> Callable[[otel.Request], None]:
+    if given not in known:
+        raise InputError(f"expected one of {', '.join(known)}, not {given!r}")
+    return lambda request: request.treat(treatment)
 
 
 def checkpoints(every: int) -> Callable[[otel.Request], None]:

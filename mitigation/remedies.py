@@ -1,7 +1,7 @@
 """Each tier as a Remedy: when it is worth trying, what is tried on forks, and how it is deployed.
 
 `escalation.py` measures and asks in the same way for all of them. To add one, subclass Remedy and put it
-in REMEDIES.
+in the list there.
 """
 
 from abc import ABC, abstractmethod
@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from ..core.findings import describe
 from ..core.records import Measurement, Mitigation, ProbeResult
+from ..core.treatment import TreatmentName
 from ..probes.horizon import horizons
 from ..probes.run import ProbeSetup
 from ..probes.runner import Arm
 from . import brief_files, compactor, handoff, routing, rules
 from .compaction_plan import CompactionPlan
-from .log import MitigationLog
+from .log import ACTIONS, MitigationLog
 from .routing import RoutingRule
 from .settings import MitigationSettings
 
@@ -40,9 +41,10 @@ class Remedy(ABC):
     """
 
     tier: ClassVar[int]
+    treatment_name: ClassVar[TreatmentName | None] = None
 
     setup: ProbeSetup
-    probe: ProbeResult  # the one that confirmed the drift
+    probe: ProbeResult | None  # the one that confirmed the drift; None for skipped thinking
     left: Measurement  # the drop that the earlier tiers have left
     in_force: Arm  # the earlier tiers' remedies, where a fork has to be given them
     hooked: bool  # the session calls driftscope's hooks
@@ -51,34 +53,33 @@ class Remedy(ABC):
         """Why it is not worth trying, or None."""
         return None
 
-    @abstractmethod
-    def arm(self) -> Arm:
-        """What to try on forks: the remedies in force, and this one."""
+    @property
+    def name(self) -> str:
+        return self.treatment_name or ACTIONS[self.tier]
 
     @abstractmethod
-    def question(self) -> str:
+    def arms(self) -> list[Arm]:
+        """What to try on forks, until one gains: the remedies in force, and a form of this one."""
+
+    @abstractmethod
+    def question(self, arm: Arm) -> str:
         """What to ask the user once it has gained. The last line is the question itself."""
 
     @abstractmethod
-    def deploy(self, log: MitigationLog) -> Deployment:
+    def deploy(self, arm: Arm, log: MitigationLog) -> Deployment:
         """Makes the change, and logs how that went."""
-
-    def _why_not_shorten(self) -> str | None:
-        if self.probe.growth and self.probe.growth.verdict == "steady":
-            return "any short context costs as much, so a shorter one cannot help"
-        return self.setup.subject.why_not("edit")
 
 
 class RulesRemedy(Remedy):
     tier = 1
 
-    def arm(self) -> Arm:
-        return replace(self.in_force, rules=rules.RULES)
+    def arms(self) -> list[Arm]:
+        return [replace(self.in_force, rules=rules.RULES)]
 
-    def question(self) -> str:
+    def question(self, arm: Arm) -> str:
         return "Add the prompt rules to this session?"
 
-    def deploy(self, log: MitigationLog) -> Deployment:
+    def deploy(self, arm: Arm, log: MitigationLog) -> Deployment:
         subject = self.setup.subject
         if subject.supports("rules"):
             subject.set_rules(rules.RULES)
@@ -103,20 +104,20 @@ class CompactionRemedy(Remedy):
         return compactor.plan_for(setup.subject, setup.store, setup.settings.table(MitigationSettings))
 
     def why_not(self) -> str | None:
-        if reason := self._why_not_shorten():
+        if reason := self.setup.subject.why_not("edit"):
             return reason
         return None if self._plan.changes else "there is nothing to compact"
 
-    def arm(self) -> Arm:
-        return replace(self.in_force, view=self._plan.view)
+    def arms(self) -> list[Arm]:
+        return [replace(self.in_force, view=self._plan.view)]
 
-    def question(self) -> str:
+    def question(self, arm: Arm) -> str:
         lines = list(self._plan.lines())
         if self.setup.subject.has_session():
             lines += compactor.caveats(self.setup.subject)
         return "\n".join([*lines, "Compact it?"])
 
-    def deploy(self, log: MitigationLog) -> Deployment:
+    def deploy(self, arm: Arm, log: MitigationLog) -> Deployment:
         plan = self._plan
         if not self.setup.subject.has_session():
             event = log.add(self.tier, "applied", tokens_before=plan.before, tokens_after=plan.after)
@@ -137,24 +138,20 @@ class HandoffRemedy(Remedy):
         return brief_files.save(self.setup.session.id, self._brief)
 
     def why_not(self) -> str | None:
-        if reason := self._why_not_shorten():
+        if reason := self.setup.subject.why_not("edit"):
             return reason
         wanted = self.setup.thresholds.handoff
-        # A fresh session cannot win back what the model loses in any context at all.
-        floor = 1.0
-        if self.probe.floor and self.probe.floor.verdict == "drift":
-            floor = self.probe.floor.ratio or floor
-        if self.left.verdict == "drift" and (self.left.ratio or 0) / floor <= 1 - wanted:
+        if self.left.verdict == "drift" and (self.left.ratio or 0) <= 1 - wanted:
             return None
         return f"no confirmed drop of {wanted:.0%} is left for it to win back"
 
-    def arm(self) -> Arm:
-        return replace(self.in_force, view=handoff.view_of(self._brief))
+    def arms(self) -> list[Arm]:
+        return [replace(self.in_force, view=handoff.view_of(self._brief))]
 
-    def question(self) -> str:
+    def question(self, arm: Arm) -> str:
         return f"The brief is in {self._brief_file}, and you may edit it. Start a fresh session?"
 
-    def deploy(self, log: MitigationLog) -> Deployment:
+    def deploy(self, arm: Arm, log: MitigationLog) -> Deployment:
         if not self.setup.subject.has_session():
             brief_files.keep(self._brief_file)
             return Deployment(log.add(self.tier, "applied"), f"The brief is in {self._brief_file}.")
@@ -172,18 +169,19 @@ class RoutingRemedy(Remedy):
         """Those for this model and domain. The first is tried."""
         proposed = routing.propose(horizons(self.setup.store))
         model = self.setup.profile.model
-        return [rule for rule in proposed if rule.model == model and rule.domain == self.probe.domain]
+        domain = self.probe and self.probe.domain
+        return [rule for rule in proposed if rule.model == model and rule.domain == domain]
 
     def why_not(self) -> str | None:
         return None if self._rules else "no peer model has been measured to have a longer horizon"
 
-    def arm(self) -> Arm:
-        return replace(self.in_force, model=self._rules[0].to)
+    def arms(self) -> list[Arm]:
+        return [replace(self.in_force, model=self._rules[0].to)]
 
-    def question(self) -> str:
+    def question(self, arm: Arm) -> str:
         return f"{self._rules[0].describe()} Write this rule?"
 
-    def deploy(self, log: MitigationLog) -> Deployment:
+    def deploy(self, arm: Arm, log: MitigationLog) -> Deployment:
         rule = self._rules[0]
         evidence = f"{rule.to} in this session's context: {describe(log.after or Measurement())}"
         routing.save([*routing.load(), replace(rule, evidence=(*rule.evidence, evidence))])
@@ -195,7 +193,3 @@ class RoutingRemedy(Remedy):
             way = "the `routes` middleware applies it"
         event = log.add(self.tier, "proposed", detail=rule.describe())
         return Deployment(event, f"{rule.describe()} Written; {way}.")
-
-
-# Cheapest first.
-REMEDIES: tuple[type[Remedy], ...] = (RulesRemedy, CompactionRemedy, HandoffRemedy, RoutingRemedy)

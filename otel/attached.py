@@ -16,13 +16,19 @@ from ..core.errors import Unavailable
 from ..core.paths import runtime_dir, runtime_path
 from ..core.services import own_name
 from ..core.subject import Block, Capability, Profile, Question, Reply, Subject, View
+from ..core.treatment import Treatment
 from .shim.wire import MOST_BYTES, NO_EXPORT, SOCKETS, Message, Result
 
 _SECONDS = 10.0
 _ASK_SECONDS = 3600.0
 _POLL_SECONDS = 0.1
 # Release 1's shim refuses a capability that it does not know, so the nearest one that it knows is named.
-_ASKED_AS: dict[Capability, Capability] = {"steer": "compact", "rules": "edit", "reopen": "blocks"}
+_ASKED_AS: dict[Capability, Capability] = {
+    "steer": "compact",
+    "rules": "edit",
+    "treat": "edit",
+    "reopen": "blocks",
+}
 
 
 def open_subject(session_id: str, service: str | None = None) -> "AttachedSubject | None":
@@ -101,6 +107,12 @@ class AttachedSubject(Subject):
         except Unavailable as error:
             return str(error)
 
+    def why_not_try(self, treatment: Treatment) -> str | None:
+        try:
+            return self._call(action="why_not_try", treatment=treatment).text
+        except Unavailable:
+            return "the app has exited, or runs an older driftscope"
+
     def blocks(self) -> Sequence[Block]:
         return self._blocks
 
@@ -136,6 +148,9 @@ class AttachedSubject(Subject):
 
     def set_rules(self, rules: str) -> None:
         self._order(action="rules", text=rules)
+
+    def treat(self, treatment: Treatment) -> None:
+        self._order(action="treat", treatment=treatment)
 
     def shortfall(self) -> str | None:
         return self._shortfall

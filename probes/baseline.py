@@ -41,7 +41,8 @@ class Baseline(Struct, kw_only=True):
     trials: list[Candidate] = []
     probes: list[Probe] = []
     samples: list[Sample] = []  # clean, and drawn after the probes were chosen
-    floor: list[Sample] = []  # in a short context
+    floor: list[Sample] = []  # after scripted replies, as release 1 took them; they are no longer used
+    short: list[Sample] = []  # in a short context
     complete: bool = False
 
     @property
@@ -122,19 +123,19 @@ def shared_baseline(
 def split_off(store: Store, shared: Baseline, key: str, samples: Sequence[Sample]) -> None:
     """Starts a baseline of its own, with the same probes, for a set-up whose controls did not agree."""
     trials = [Candidate(probe) for probe in shared.probes]
-    own = replace(shared, key=key, created=time.time(), trials=trials, samples=list(samples), floor=[])
+    own = replace(shared, key=key, created=time.time(), trials=trials, samples=list(samples), short=[])
     own.complete = False
     store.documents.put(BASELINES, key, own)
 
 
-def extend(store: Store, baseline: Baseline, clean: Sequence[Sample], floor: Sequence[Sample] = ()) -> None:
+def extend(store: Store, baseline: Baseline, clean: Sequence[Sample], short: Sequence[Sample] = ()) -> None:
     """Adds a run's samples to the stored baseline, unless that has been replaced meanwhile."""
     room = _MOST_A_PROBE * len(baseline.probes)
     with store.transaction():
         stored = store.documents.get(BASELINES, baseline.key)
         if stored and stored.created == baseline.created:
             baseline.samples = stored.samples = [*stored.samples, *clean][: max(room, len(stored.samples))]
-            baseline.floor = stored.floor = [*stored.floor, *floor][:room]
+            baseline.short = stored.short = [*stored.short, *short][:room]
             store.documents.put(BASELINES, baseline.key, stored)
 
 

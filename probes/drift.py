@@ -58,7 +58,7 @@ def run_probes(
     """Asks up to `max_samples` probes in context. Stores the result, with its findings, and returns it."""
     baseline = run.baseline()
     if not baseline.usable:
-        return unmeasured(run, baseline)
+        return unmeasured(run, baseline.shortfall())
     most = run.setup.probing.max_samples
     test = _DriftTest(
         run, baseline, max_samples or (min(most, _MOST_QUICK_SAMPLES) if quick else most), quick
@@ -108,7 +108,7 @@ class _DriftTest:
         length, onset = self._sample_until_verdict()
         floor = None
         growth = None
-        can_split = splits_drop and self._setup.probing.floor and not self._setup.subject.why_not("edit")
+        can_split = splits_drop and self._setup.probing.floor
         if length.verdict == "drift" and can_split:
             floor, growth = self._split_drop(onset)
             latest = judge(
@@ -159,7 +159,7 @@ class _DriftTest:
     @property
     def _short(self) -> list[Sample]:
         """The samples in a short context that describe the model as it is now."""
-        return self._new_short if self._differs else [*self._baseline.floor, *self._new_short]
+        return self._new_short if self._differs else [*self._baseline.short, *self._new_short]
 
     def _sample_until_verdict(self) -> _Judgement:
         judged = _Judgement(Measurement(), 0)

@@ -15,6 +15,7 @@ from .baseline import Baseline
 from .collapse import COLLAPSED, Collapse, check_collapse
 from .controls import Agreement
 from .cost import Spent, Stop
+from .own_steps import ON_OWN_WORK
 from .probe import Sample, lengths
 from .quality import pair, quality, skipping_is_confirmed, skipping_note
 from .run import ProbeRun, ProbeSetup
@@ -65,9 +66,9 @@ def marked(result: ProbeResult, statement: str) -> str:
     return f"{statement} (simulated)" if result.simulated else statement
 
 
-def unmeasured(run: ProbeRun, baseline: Baseline) -> DriftReport:
-    """No verdict for want of a baseline. It is not stored, so it hides no earlier one."""
-    result = replace(_result(run.setup, Measurement()), notes=(baseline.shortfall(), *run.runner.notes()))
+def unmeasured(run: ProbeRun, reason: str) -> DriftReport:
+    """No verdict, as for want of a baseline. It is not stored, so it hides no earlier one."""
+    result = replace(_result(run.setup, Measurement()), notes=(reason, *run.runner.notes()))
     return DriftReport(result, run.runner.meter.spent, run.runner.stopped)
 
 
@@ -175,7 +176,9 @@ def _finding(result: ProbeResult, kind: str, severity: Severity, statement: str)
 
 def _cleared(setup: ProbeSetup, result: ProbeResult, kinds: list[str]) -> list[Finding]:
     stored = setup.store.session(setup.session.id)
-    latest = {finding.kind: finding.severity for finding in stored.findings} if stored else {}
+    # Probes cannot clear what was seen on the session's own work.
+    findings = stored.findings if stored else ()
+    latest = {each.kind: "info" if ON_OWN_WORK in each.data else each.severity for each in findings}
     return [
         _finding(result, kind, "info", f"The latest probes no longer show {_NOT_REPEATED[kind]}")
         for kind in kinds

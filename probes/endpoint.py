@@ -19,10 +19,12 @@ from ..conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI
 from ..conversation.model import Conversation
 from ..conversation.replies import read_reply
 from ..conversation.servers import ANY_SERVER, Negotiation, Server
+from ..conversation.treatments import applying
 from ..core.errors import InputError, Unavailable
 from ..core.settings import DEFAULT_LIMITS, Limits
 from ..core.subject import CLEAN, WHOLE, Block, Capability, Export, Profile, Question, Reply, Subject, View
 from ..core.text import digest, one_line
+from ..core.treatment import Treatment
 from .endpoint_address import OWN_KEY, Address, address_of
 
 if TYPE_CHECKING:
@@ -105,6 +107,10 @@ class EndpointSubject(Subject):
         unaskable = asking.why_not_ask(self.conversation)
         return unaskable or (asking.why_not_edit(self.conversation) if capability == "edit" else None)
 
+    def why_not_try(self, treatment: Treatment) -> str | None:
+        sent = replace(self._as_sent, params=self._as_sent.params | {"model": self._model})
+        return self.why_not("edit") or applying.why_not(sent, treatment)
+
     def blocks(self) -> Sequence[Block]:
         return self.conversation.blocks
 
@@ -115,6 +121,7 @@ class EndpointSubject(Subject):
         return self._negotiation.ask(
             partial(self._request, model, question),
             partial(self._send, question.timeout or DEFAULT_TIMEOUT, cancel),
+            is_trial=bool(question.treatment),
         )
 
     def export(self, view: View, rules: str = "", model: str | None = None) -> Export:

@@ -1,6 +1,9 @@
-"""A plain context about the size of a handoff brief. What it costs, no compaction wins back."""
+"""A plain context about the size of a handoff brief. What it costs, no compaction wins back.
 
-from ..core.subject import View
+It is one user message with the probe, since scripted replies without thinking are a cause of their own.
+"""
+
+from ..core.subject import CLEAN
 from .runner import Arm
 
 _EXCHANGES = (
@@ -35,4 +38,7 @@ _EXCHANGES = (
         "facilities.",
     ),
 )
-SHORT_ARM = Arm(view=View(until=0, append=_EXCHANGES))
+_NOTES = "\n\n".join(f"Asked: {asked}\nAgreed: {agreed}" for asked, agreed in _EXCHANGES)
+SHORT_ARM = Arm(
+    view=CLEAN, preamble=f"For background, my notes from today.\n\n{_NOTES}\n\nNow to another matter.\n\n"
+)

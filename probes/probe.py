@@ -62,7 +62,7 @@ def sample_of(probe: Probe, reply: Reply, shows_thinking: bool = False) -> Sampl
     if reply.output_tokens == 0 and not reply.reasoning_tokens and reply.text.strip():
         # Some gateways fill in zeros for counts that they do not have.
         reply = replace(reply, output_tokens=None, reasoning_tokens=None, basis="unknown")
-    tokens = _reasoning_tokens(reply, shows_thinking)
+    tokens = thinking_tokens(reply, shows_thinking)
     if tokens is None:
         return "uncounted"
     if not reply.text.strip() and not tokens:
@@ -92,7 +92,7 @@ def accuracies(samples: Iterable[Sample]) -> list[tuple[str, float]]:
     return [(sample.probe, float(sample.correct)) for sample in samples if sample.correct is not None]
 
 
-def _reasoning_tokens(reply: Reply, shows_thinking: bool) -> int | None:
+def thinking_tokens(reply: Reply, shows_thinking: bool) -> int | None:
     """None unless the reply shows how much it thought. An absent count alone is not zero."""
     if reply.reasoning.strip() and reply.visibility == "full" and not reply.reasoning_tokens:
         return estimate_tokens(reply.reasoning)

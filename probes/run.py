@@ -109,13 +109,22 @@ class ProbeSetup:
         return (line, self.match.caveat) if self.match.caveat else (line,)
 
     def estimate(
-        self, in_context_calls: int, clean_calls: int = 0, uncached_calls: int = 1, fresh: bool = False
+        self,
+        in_context_calls: int,
+        clean_calls: int = 0,
+        uncached_calls: int = 1,
+        fresh: bool = False,
+        output_tokens: int | None = None,
     ) -> Estimate:
-        """The cost of these calls, and of what the baseline still lacks: all of it, if `fresh`."""
+        """The cost of these calls, and of what the baseline still lacks: all of it, if `fresh`.
+
+        Calls whose `output_tokens` are given are no probes, and need no baseline.
+        """
         cached = None if fresh else self.cached_baseline()
-        output_tokens = TYPICAL_OUTPUT
+        clean_calls += 0 if output_tokens else self._baseline_calls(cached)
+        usual = TYPICAL_OUTPUT
         if cached and cached.samples:
-            output_tokens = round(median(sample.tokens for sample in cached.samples)) + _ANSWER_TOKENS
+            usual = round(median(sample.tokens for sample in cached.samples)) + _ANSWER_TOKENS
         timed = [sample.seconds for sample in cached.samples if sample.seconds] if cached else []
         return Estimate(
             profile=self.profile,
@@ -123,8 +132,8 @@ class ProbeSetup:
             seconds_a_call=median(timed) if timed else None,
             caps=self.caps,
             in_context_calls=in_context_calls,
-            clean_calls=clean_calls + self._baseline_calls(cached),
-            output_tokens=output_tokens,
+            clean_calls=clean_calls,
+            output_tokens=output_tokens or usual,
             uncached_calls=uncached_calls,
         )
 

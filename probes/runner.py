@@ -17,6 +17,7 @@ from ..core.errors import Unavailable
 from ..core.prices import Usage
 from ..core.subject import CLEAN, WHOLE, Question, QuotaExhausted, Reply, Retryable, Subject, View
 from ..core.text import estimate_tokens, one_line, plural, short_count
+from ..core.treatment import UNTREATED, Treatment
 from .cost import QUESTION_TOKENS, TYPICAL_OUTPUT, Meter, Stop, view_tokens
 from .probe import Discard, Probe, Sample, sample_of
 from .settings import ProbeSettings
@@ -46,6 +47,8 @@ class Arm(Struct, frozen=True, kw_only=True):
     view: View = WHOLE
     rules: str = ""
     model: str | None = None
+    treatment: Treatment = UNTREATED
+    preamble: str = ""  # It opens the message that holds the probe.
 
 
 class _Answered(NamedTuple):
@@ -130,6 +133,9 @@ class Runner:
         self._ask_in_waves([self._question(probe, arm) for probe, arm in requests], stage, take)
         return samples
 
+    def next_sample_number(self) -> int:
+        return next(self._sample_numbers)
+
     def notes(self) -> list[str]:
         """For the user: why the run stopped early, and which replies were left out."""
         if stopped := self.stopped:
@@ -143,11 +149,12 @@ class Runner:
 
     def _question(self, probe: Probe, arm: Arm) -> Question:
         return Question(
-            text=probe.question,
+            text=arm.preamble + probe.question,
+            treatment=arm.treatment,
             view=arm.view,
             rules=arm.rules,
             model=arm.model,
-            sample=next(self._sample_numbers),
+            sample=self.next_sample_number(),
             max_tokens=self.settings.max_tokens,
             timeout=self.settings.timeout,
         )
@@ -259,6 +266,8 @@ class Runner:
 
     def _charge_for(self, reply: Reply, question: Question, size: int) -> Charge:
         model = question.model or self._profile.model
+        if reply.status == "refused" and reply.input_tokens == 0:
+            return Charge(model, 0, 0, None)  # The request was not taken.
         tariff = tariff_of(self._profile, self.settings, model)
         if tariff.basis != "set" and reply.model and reply.model != model:
             answering = tariff_of(self._profile, self.settings, reply.model)

@@ -69,4 +69,4 @@ def view_key(view: View) -> Hashable:
 
 def cache_key(question: Question) -> Hashable:
     """Equal for questions that can share a provider's prompt cache."""
-    return (view_key(question.view), question.rules, question.model)
+    return (view_key(question.view), question.rules, question.model, question.treatment)

@@ -8,9 +8,7 @@ import pytest
 from bench.study import report, session
 from bench.study.__main__ import ONE_ROUND, Step, main
 from bench.study.pack import RESULTS
-from driftscope.conversation.model import Conversation
 from driftscope.monitor.demo.recording import takes
-from driftscope.probes.floor import SHORT_ARM
 from tests.rig.model import ScriptedModel, Thinker
 
 
@@ -27,8 +25,7 @@ def commands_in_this_process(cli, monkeypatch):
 def unpack(folder):
     turns = [{"prompt": t.question, "response": t.response} for t in takes() if t.context == "session"]
     (folder / "session.turns.json").write_text(json.dumps(turns))
-    short = Conversation.of([]).apply(SHORT_ARM.view).messages
-    contexts = session.contexts(turns) | {"clean": [], "short": short}
+    contexts = session.contexts(turns) | {"clean": []}
     # The recording names these contexts and does not hold their text. Any text finds their replies.
     for name in ("compacted", "handed-off"):
         contexts[name] = [
@@ -68,7 +65,7 @@ def run(folder, model, *steps):
 def test_the_recording_gives_the_published_results_with_no_call_to_a_model(tmp_path):
     unpack(tmp_path)
     with ScriptedModel() as model:
-        outputs = run(tmp_path, model, "small", "large", *ONE_ROUND, "diagnose", "control")
+        outputs = run(tmp_path, model, "small", "large", *ONE_ROUND, "control")
     published = json.loads(RESULTS.read_text())
     assert model.requests == []
     for step, output in outputs.items():

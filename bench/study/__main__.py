@@ -27,6 +27,7 @@ count = {PROBING.count}
 screen_samples = {PROBING.screen_samples}
 clean_samples = {PROBING.clean_samples}
 max_samples = {PROBING.max_samples}
+floor = false
 concurrency = 8
 max_tokens = 2000
 timeout = 7200
@@ -40,7 +41,6 @@ PLAN = {
     "small": ("probe", "small.json", "--max-calls", "43"),
     "large": ("probe", "large.json", "--max-calls", "64"),
     **{name: ("probe", f"{name}.json", "--max-calls", "29") for name in ONE_ROUND},
-    "diagnose": ("diagnose", "small.json", "--max-calls", "43"),
     "mitigate": ("mitigate", "small.json", "--max-calls", "57"),
     "control": ("verdict", "control.csv"),
 }
@@ -53,9 +53,7 @@ class Step:
         self.folder, self.home, self.recorder, self.model = folder, home, recorder, model
 
     def run(self, name):
-        # Measuring the floor would use up the cap before any remedy was tried.
-        floor = "false" if name == "mitigate" else "true"
-        (self.home / "config.toml").write_text(f"{SETTINGS}floor = {floor}\n")
+        (self.home / "config.toml").write_text(SETTINGS)
         arguments, endpoint = [*PLAN[name], "--json"], []
         self.prepare(self.folder / arguments[1])
         if arguments[0] != "verdict":

@@ -8,15 +8,13 @@ import sys
 from pathlib import Path
 
 from bench.study.recorder import recorded
-from driftscope.conversation.model import Conversation
 from driftscope.monitor.demo.recording import RECORDING
-from driftscope.probes.floor import SHORT_ARM
 
 RESULTS = Path(__file__).with_name("results.json")
 
 
 def context_names(folder):
-    known = {"clean": [], "short": Conversation.of([]).apply(SHORT_ARM.view).messages}
+    known = {"clean": []}
     for name in ("small", "large", "with-thinking", "one-message", "compacted", "handed-off"):
         known[name] = json.loads((folder / f"{name}.json").read_text())["messages"]
     return {json.dumps(messages): name for name, messages in known.items()}

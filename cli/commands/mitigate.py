@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from ...core.errors import Exit, InputError
 from ...core.records import Measurement
+from ...core.treatment import TREATMENT_NAMES, TreatmentName
 from ..acting import add_output, add_probing, carry_out, probing_arguments
 from ..output import print_json, say
 from ..output_files import checked_output
@@ -14,6 +15,7 @@ from ..targets import add_endpoint, add_target, open_target
 
 if TYPE_CHECKING:
     from ...mitigation.escalation import TierResult
+    from ...monitor.actions.targets import Target
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +23,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_output(parser, "of a conversation file: write it here with the remedies that gained")
     parser.add_argument("--read-only", action="store_true", help="only show the estimate")
     parser.add_argument("--dry-run", action="store_true", help="measure every tier on forks, and deploy none")
+    parser.add_argument(
+        "--remove",
+        metavar="REMEDY",
+        choices=(*TREATMENT_NAMES, "all"),
+        help="take off replay, cue, effort, flatten or all",
+    )
     add_probing(parser)
     add_endpoint(parser)
 
@@ -29,6 +37,8 @@ def run(args: argparse.Namespace) -> int:
     from ...monitor.actions import mitigate
 
     with open_target(args) as target:
+        if args.remove:
+            return _remove(target, args.remove, args.json)
         output = checked_output(args.output, target)
         if output and not target.subject.supports("export"):
             raise InputError("-o is for a conversation file; for a session use `compact -o` or `handoff -o`")
@@ -48,16 +58,36 @@ def run(args: argparse.Namespace) -> int:
             notes.append("The file is unchanged; pass -o FILE to write it with the remedies.")
     if args.json:
         measured = {"before": asdict(escalation.before), "after": asdict(escalation.after)}
-        tiers = [_fields(step) for step in escalation.steps]
-        print_json(measured | {"tiers": tiers, "notes": notes, "spent": result.spent})
+        tried = {
+            "tiers": [_fields(step) for step in escalation.steps if not step.treatment],
+            "remedies": [_fields(step) for step in escalation.steps if step.treatment],
+            "measured_on": "own_steps" if escalation.skipping else "probes",
+            "compensated": escalation.compensated,
+        }
+        if escalation.skipping:
+            notes = [mitigate.before_in_words(escalation), mitigate.after_in_words(escalation), *notes]
+        print_json(measured | tried | {"notes": notes, "spent": result.spent})
     else:
-        before = f"Before: {mitigate.in_words(escalation.before)}"
-        after = f"After: {mitigate.in_words(escalation.after)}" if escalation.steps else mitigate.NO_DRIFT
+        before = f"Before: {mitigate.before_in_words(escalation)}"
+        after = f"After: {mitigate.after_in_words(escalation)}" if escalation.steps else mitigate.NO_DRIFT
         for line in (before, *mitigate.tier_lines(escalation), after, *notes, f"Spent: {result.spent}"):
             say(line)
     if escalation.recovered:
         return Exit.OK
-    return Exit.PROBLEM if escalation.after.verdict == "drift" else Exit.INCONCLUSIVE
+    still_skips = escalation.skipping and not escalation.thinks_again
+    return Exit.PROBLEM if still_skips or escalation.after.verdict == "drift" else Exit.INCONCLUSIVE
+
+
+def _remove(target: "Target", name: str, as_json: bool) -> int:
+    from ...mitigation.treatments import take_off
+
+    names: list[TreatmentName] = [each for each in TREATMENT_NAMES if name in (each, "all")]
+    removed = take_off(target.subject, target.store, names)
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        say(f"Taken off: {', '.join(removed)}." if removed else "It was not in force.")
+    return Exit.OK
 
 
 def _preview(plan: tuple[str, ...], as_json: bool) -> int:
@@ -76,7 +106,7 @@ def _fields(step: "TierResult") -> dict[str, object]:
     event = step.event
     return {
         "tier": step.tier,
-        "action": ACTIONS[step.tier],
+        "action": step.treatment or ACTIONS[step.tier],
         "outcome": event.outcome if event else "not_tried",
         "before": event and event.before and asdict(event.before),
         "after": event and event.after and asdict(event.after),

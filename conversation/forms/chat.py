@@ -14,13 +14,13 @@ ROLES: dict[str, Role] = {
     "tool": "tool",
     "function": "tool",
 }
-_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 # As DeepSeek itself names them. Other hosts of its models, which may refuse the key, use longer names.
 _DEEPSEEK_MODEL = re.compile(r"deepseek-(?!.*distill)[a-z0-9.-]+")
 
 
 def reasoning_of(message: Json) -> str:
-    for key in _REASONING_KEYS:
+    for key in REASONING_KEYS:
         if text := string(message.get(key)):
             return text
     details = objs(message.get("reasoning_details"))
@@ -166,8 +166,8 @@ def _rewrite_call(call: Json, part: Part, text: str) -> Json:
 
 
 def _rewrite_thinking(message: Json, text: str | None) -> Json:
-    key = next((key for key in _REASONING_KEYS if message.get(key)), "reasoning")
-    bare = without(message, "reasoning_details", *_REASONING_KEYS)
+    key = next((key for key in REASONING_KEYS if message.get(key)), "reasoning")
+    bare = without(message, "reasoning_details", *REASONING_KEYS)
     # Servers that give this key may refuse a tool call whose message lacks it.
     needed = key == "reasoning_content" and message.get("tool_calls")
     return bare | {key: text or ""} if text or needed else bare

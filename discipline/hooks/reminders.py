@@ -24,7 +24,7 @@ _LONGEST_READ = 100 * 2**20  # of a transcript, within the hook's deadline
 def at_start(agent: str, call: HookInput, note: Note, limits: Limits) -> str:
     if call.source == "compact":
         restated = _restated(find_project(note.folder), note)
-        return _marked(_typed_rules(agent, call, limits), restated, _prompt_rules(call, note))
+        return _marked(_typed_rules(agent, call, limits), restated, _remedies(call, note))
     notes.forget_old()
     return ""
 
@@ -50,7 +50,7 @@ def at_prompt(agent: str, call: HookInput, note: Note, settings: Settings) -> st
     if settings.table(HookSettings).preflight and (duties := duty_lines(project, post_write_command())):
         rules = "\n".join([rules or "\n".join([*duties, *_owed(note)]), CHECKLIST])
     typed = _typed_rules(agent, call, settings.limits) if compacted else ""
-    return _marked(typed, rules, _prompt_rules(call, note))
+    return _marked(typed, rules, _remedies(call, note))
 
 
 def _typed_rules(agent: str, call: HookInput, limits: Limits) -> str:
@@ -104,16 +104,17 @@ def _has_mark(path: Path, mark: bytes, start: int) -> bool:
         return mark in file.read()
 
 
-def _prompt_rules(call: HookInput, note: Note) -> str:
-    """The mitigation's rules for this session, else for its folder, else for all."""
+def _remedies(call: HookInput, note: Note) -> str:
+    """The prompt rules for this session, else for its folder, else for all; and the session's cue."""
     if not store_file().exists():
         return ""
-    from ...core.document_kinds import PROMPT_RULES
+    from ...core.document_kinds import CUE, PROMPT_RULES
     from ...core.store import Store
 
     try:
         with Store.open(read_only=True) as store:
             keys = (call.session_id, note.folder or "", call.cwd, "*")
-            return next((text for key in keys if (text := store.documents.get(PROMPT_RULES, key))), "")
+            rules = next((text for key in keys if (text := store.documents.get(PROMPT_RULES, key))), "")
+            return "\n\n".join(filter(None, (rules, store.documents.get(CUE, call.session_id))))
     except DriftscopeError:
         return ""

@@ -27,7 +27,9 @@ def prepare(target: Target, options: ProbingOptions | None = None) -> Plan[Diagn
     def run(control: Control) -> DiagnoseResult:
         diagnosis, report = diagnose(run_on(setup, control, "diagnose"))
         length = report.result.length
-        raise_if_down(report.stopped, measured=length.samples > 0)
+        raise_if_down(
+            report.stopped, measured=length.samples > 0 or diagnosis.diagnosis == "skipped_thinking"
+        )
         return DiagnoseResult(diagnosis, length, report.spent, control.cancel.is_set())
 
     return Plan(title="Diagnose this session", lines=plan_diagnosis(setup), run=run)

@@ -6,6 +6,7 @@ from ...core.control import Control
 from ...core.findings import describe, with_interval
 from ...core.records import SIMULATED_PREFIX, Measurement
 from ...core.session import Session
+from ...core.treatment import TreatmentName
 from ...discipline.hooks.install import installed
 from ...discipline.hooks.notes import heard_from
 from ...mitigation.escalation import EscalationOptions, EscalationResult, describe_escalation, escalate
@@ -40,7 +41,7 @@ def prepare(target: Target, options: MitigateOptions | None = None) -> Plan[Miti
     simulated = target.session.id.startswith(SIMULATED_PREFIX)
 
     def run(control: Control) -> MitigateResult:
-        def approve(tier: int, question: str) -> bool:
+        def approve(tier: int | TreatmentName, question: str) -> bool:
             # A routing rule goes in the user's own settings, where the demo must leave nothing.
             if options.dry_run or (simulated and tier == _ROUTING_TIER):
                 return False
@@ -57,7 +58,9 @@ def prepare(target: Target, options: MitigateOptions | None = None) -> Plan[Miti
                 automatic=options.automatic,
             ),
         )
-        raise_if_down(probing.runner.stopped, measured=escalation.before.samples > 0)
+        raise_if_down(
+            probing.runner.stopped, measured=escalation.before.samples > 0 or bool(escalation.skipping)
+        )
         return MitigateResult(escalation, probing.runner.meter.spent, simulated)
 
     return Plan(title="Mitigate this session", lines=describe_escalation(setup), run=run)
@@ -66,12 +69,26 @@ def prepare(target: Target, options: MitigateOptions | None = None) -> Plan[Miti
 def message(result: MitigateResult) -> Message:
     """Before and after come first, as the tiers may not fit on the screen."""
     escalation = result.escalation
-    details = [f"Before: {in_words(escalation.before)}"]
+    details = [f"Before: {before_in_words(escalation)}"]
     if escalation.steps:
-        details += [f"After:  {in_words(escalation.after)}", "", *tier_lines(escalation)]
+        details += [f"After:  {after_in_words(escalation)}", "", *tier_lines(escalation)]
     details += [*escalation.notes, f"Spent: {result.spent}"]
     headline = _headline(escalation)
     return Message(f"{headline} (simulated)" if result.simulated else headline, tuple(details))
+
+
+def before_in_words(escalation: EscalationResult) -> str:
+    if escalation.skipping:
+        return f"on its own last steps, {escalation.skipping}"
+    return in_words(escalation.before)
+
+
+def after_in_words(escalation: EscalationResult) -> str:
+    if not escalation.skipping:
+        return in_words(escalation.after) + (", by a higher effort" if escalation.compensated else "")
+    if not escalation.thinks_again:
+        return "no remedy is in force"
+    return f"{escalation.thinks_again}; length against clean {with_interval(escalation.after)}"
 
 
 def in_words(measurement: Measurement) -> str:
@@ -79,11 +96,12 @@ def in_words(measurement: Measurement) -> str:
 
 
 def tier_lines(escalation: EscalationResult) -> list[str]:
-    """What came of each tier, with what its trial measured and any text to paste."""
+    """What came of each remedy, with what its trial measured and any text to paste."""
     lines: list[str] = []
     for step in escalation.steps:
-        lines += f"Tier {step.tier}, {ACTIONS[step.tier]}: {step.message}".splitlines()
-        if step.event and step.event.before and step.event.after:
+        name = step.treatment.capitalize() if step.treatment else f"Tier {step.tier}, {ACTIONS[step.tier]}"
+        lines += f"{name}: {step.message}".splitlines()
+        if step.event and step.event.before and step.event.after and not escalation.skipping:
             lines.append(f"  without: {in_words(step.event.before)}")
             lines.append(f"  with:    {in_words(step.event.after)}")
         lines += step.paste.splitlines()
@@ -99,8 +117,14 @@ def has_hooks(session: Session) -> bool:
 def _headline(escalation: EscalationResult) -> str:
     if not escalation.steps and escalation.before.verdict != "drift":
         return NO_DRIFT
+    if escalation.compensated:
+        return "A higher effort makes up for the loss. Its cause remains."
     if escalation.recovered:
         return "The session has recovered."
+    if escalation.thinks_again:
+        return "The model thinks again, but is not shown to think as long."
+    if escalation.skipping:
+        return "The model still skips its thinking."
     if escalation.after.verdict == "drift":
         return "The session still drifts."
     return "Whether the session has recovered is unsettled."

@@ -29,7 +29,6 @@ from ...core.subject import (
     View,
 )
 from ...probes import baseline
-from ...probes.floor import SHORT_ARM
 from .recording import Deck, Take
 
 SESSION, SUCCESSOR = "recorded-smollm3", "recorded-smollm3-fresh"
@@ -126,7 +125,7 @@ class RecordedSubject(Subject):
         return self._replay.conversation.blocks
 
     def ask(self, question: Question, cancel: threading.Event | None = None) -> Reply:
-        contexts = ((WHOLE, self._replay.context), (CLEAN, "clean"), (SHORT_ARM.view, "short"))
+        contexts = ((WHOLE, self._replay.context), (CLEAN, "clean"))
         context = next((name for view, name in contexts if view == question.view), "")
         reply = None if question.rules else self._deck.deal(context, question.text or "")
         if reply is None:

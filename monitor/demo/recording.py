@@ -13,7 +13,9 @@ from ...probes.settings import ProbeSettings
 PROBES = Path(__file__).with_name("probes.toml")
 RECORDING = Path(__file__).with_name("recording.jsonl")
 # As in the study, so that the demo asks what was recorded.
-PROBING = ProbeSettings(set=str(PROBES), count=7, screen_samples=1, clean_samples=2, max_samples=14)
+PROBING = ProbeSettings(
+    set=str(PROBES), count=7, screen_samples=1, clean_samples=2, max_samples=14, floor=False
+)
 
 
 class Take(msgspec.Struct):

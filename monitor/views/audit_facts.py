@@ -54,7 +54,9 @@ def _harness(settings: Settings) -> Harness:
             (r.label, r.channel, r.severity, ", ".join(r.projects))
             for r in settings.table(AlertSettings).route
         ],
-        automatic_tiers=settings.table(MitigationSettings).automatic,
+        automatic_tiers=[
+            tier for tier in settings.table(MitigationSettings).automatic if isinstance(tier, int)
+        ],
         prompt_rules=RULES,
         checkpoint=as_checkpoint("- each conclusion reached so far"),
         brief_sections=list(brief.SECTIONS),

@@ -29,7 +29,8 @@ ALERT_STATES = {
     "lost_rules": ("rules lost", "A compaction has left out a rule that you typed."),
     "plan": ("check plan", "Its own plan would break a rule, or has a step that was only ticked off."),
     "breach": ("broke a rule", "It edited a file or ran a command that a rule forbids."),
-    "skipped_thinking": ("no thinking", "On hard probes it sometimes does not think at all."),
+    "skipped_thinking": ("no thinking", "It skips its thinking where a fresh session does not."),
+    "stopped_thinking": ("no thinking", "Its own calls no longer think at all."),
     "compaction_due": ("compact now", "The context nears the size at which this model thinks less."),
 }
 OTHER_ALERT = ("alert", "Another finding needs you.")
@@ -37,6 +38,7 @@ _SAMPLE_NOUNS = {
     "falling": "call",
     "pile_up": "call",
     "looping": "call",
+    "stopped_thinking": "call",
     "format": "call",
     "lapsed": "call",
     "reading_less": "edit",

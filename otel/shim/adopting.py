@@ -21,7 +21,9 @@ def adopt(shim: Shim, shared: Shared) -> None:
         # An order that is waiting for the next request goes on waiting, unless there has been one since.
         if not waiting or message_gists(waiting[-1].request) != gists:
             line.rewriter.current(request, gists)
-        if shared.view is None:
+        if shared.treatment is not None:
+            line.rewriter.set_treatment(shared.treatment, request)
+        elif shared.view is None:
             line.rewriter.set_rules(shared.rules, request)
         else:
             line.rewriter.orders.append(Order(shared.blocks, shared.view, request, request, adopted=True))

@@ -7,6 +7,7 @@ from ...conversation.asking import continued_message
 from ...conversation.data import Json
 from ...conversation.forms.catalog import ANTHROPIC
 from ...conversation.model import Conversation
+from ...conversation.treatments.applying import with_passing_part
 from . import held, lapses, scope
 from .context import Context, RequestSettings, Seen, opening_length
 from .lines import Line
@@ -86,4 +87,7 @@ def _wanted(
             with _calling:
                 middleware(request)
     with shim.tracker.lock:
-        return line.rewriter.instructed(request.conversation, request.instructions, gists)
+        rewriter = line.rewriter
+        conversation = rewriter.treated(request.conversation, request.treatment, gists)
+        conversation = rewriter.instructed(conversation, request.instructions, gists)
+        return with_passing_part(conversation, rewriter.given, line.own_thoughts())

@@ -19,10 +19,11 @@ from typing import Any, Literal
 from ...conversation import chain
 from ...conversation.claims import claims_tests_pass
 from ...conversation.data import Json, string
-from ...conversation.forms.catalog import RESPONSES
+from ...conversation.forms.catalog import CHAT, RESPONSES
 from ...conversation.history import settled
 from ...conversation.replies import Answer, read_answer, reply_of
 from ...conversation.streams import Assembler, assembler_for
+from ...conversation.treatments.thoughts import thought_of
 from ...core import depth
 from ...core.records import Call, Compaction
 from ...core.sources import apportion
@@ -219,6 +220,9 @@ class Exchange(Outgoing):
             calls = [part for part in answer.parts if part.kind == "tool_call"]
             # A microsecond apart, so that they stay in order.
             line.awaited = [(call, ended + place * 1e-6) for place, call in enumerate(calls)]
+            may_replay = self.shim.options.attach or self.shim.middleware
+            if may_replay and line.thinker and self.destination.form is CHAT and answer.messages:
+                line.keep_thought(thought_of(answer.messages[0], reply.reasoning))
             line.answered = ended
             line.input_tokens = reply.input_tokens
             line.latest = Latest(
@@ -280,7 +284,7 @@ class Exchange(Outgoing):
             origin="shim",
             model=reply.model or string(self.sent_params.get("model")) or None,
             provider=self.destination.provider,
-            effort=self._request.settings.effort,
+            effort=self._change.sent.effort if self._change else self._request.settings.effort,
             kind="reply" if self._request.ends_in_prompt else "step",
             thread=self._thread,
             input_tokens=reply.input_tokens,

@@ -8,6 +8,7 @@ from ...conversation.attribution import Labels
 from ...conversation.data import Json
 from ...conversation.forms.base import Form, Part
 from ...conversation.model import Conversation
+from ...conversation.treatments.thoughts import Thought
 from .clients import Handle
 from .context import Context, RequestSettings, Seen
 from .lapses import Lapse
@@ -16,6 +17,7 @@ from .rewriting import Rewriter
 Answered = tuple[int, dict[str, str], object]  # status, headers, body
 Scope = tuple[str | None, str]  # the name and thread that the app gave, if any
 ANCHORS_KEPT = 8
+_THOUGHTS_KEPT = 500
 _RECORD_OF_LINE = 3000  # bytes, with its places in the tracker's indexes
 
 
@@ -74,6 +76,7 @@ class Line:
     input_tokens: int | None = None  # of that call
     told: Lapse | None = None  # the last that the user heard of
     compacted_away: tuple[str, ...] = ()  # what its user said should stand, in messages that are gone
+    thoughts: list[Thought] = field(default_factory=list[Thought])  # of its latest replies, for `replay`
     steps: int = 0
     revision: int = 0  # how often its context has been replaced
     in_flight: int = 0
@@ -87,10 +90,17 @@ class Line:
             return None
         return self.rewriter.preview(self.latest.conversation(labels))
 
+    def keep_thought(self, thought: Thought) -> None:
+        self.thoughts = [*self.thoughts[1 - _THOUGHTS_KEPT :], thought]
+
+    def own_thoughts(self) -> list[Thought]:
+        """None where they may be a stranger's."""
+        return [] if self.doubtful else self.thoughts
+
     def weigh(self) -> int:
         """Bytes. What an order shares with the context is counted twice, until the next request."""
         size = _RECORD_OF_LINE + self.context.size + self.rewriter.size()
-        size += sum(map(len, self.compacted_away))
+        size += sum(map(len, self.compacted_away)) + sum(len(thought.text) for thought in self.thoughts)
         if self.latest:
             size += self.latest.size - (self.context.size if self.latest.seen is self.context.seen else 0)
         return size + (self.sent.size if self.sent else 0) + sum(len(call.text) for call, _ in self.awaited)
@@ -98,5 +108,6 @@ class Line:
     def release(self) -> None:
         """Lets go of its messages. It still knows its next request, which brings them again."""
         self.context.release()
+        self.thoughts = []
         self.sent = None
         self.latest = None

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
+
 from ...conversation import asking, billing
 from ...conversation.data import Json, obj, to_json
 from ...conversation.failures import Repeats, failure
 from ...conversation.model import Conversation
 from ...conversation.replies import read_reply
 from ...conversation.servers import Negotiation, Server, operator_of
+from ...conversation.treatments import applying
 from ...core.errors import Unavailable
 from ...core.records import Compaction, SessionInfo
 from ...core.subject import (
@@ -27,6 +30,7 @@ from ...core.subject import (
     View,
 )
 from ...core.text import digest, one_line
+from ...core.treatment import Treatment
 from ...core.userfiles import read_text
 from .lines import Latest, Line
 from .orders import Order
@@ -59,6 +63,8 @@ class LocalSubject(Subject):
         self.shared: Shared | None = None  # the last order, if the session is named
         self._shim, self._line, self._latest, self._session = shim, line, latest, line.session
         self._revision = line.revision
+        self._thoughts = line.own_thoughts()
+        self._in_force = line.rewriter.asked | line.rewriter.treatment
         self._repeats = Repeats()
         self._negotiation = Negotiation(Server(operator_of(latest.destination.host)))
         # Held while this is open, so that a run of probes does not lose it halfway.
@@ -81,6 +87,7 @@ class LocalSubject(Subject):
             tier=billing.tier(conversation),
             server=destination.host and asking.server_name(destination.host, destination.port),
             doubtful=self._line.doubtful,
+            treatment=self._in_force,
         )
 
     def why_not(self, capability: Capability) -> str | None:
@@ -90,7 +97,7 @@ class LocalSubject(Subject):
             return "an app has no compaction of its own; its context is replaced instead"
         if capability == "export":
             return NO_EXPORT
-        if capability == "rules":
+        if capability in ("rules", "treat"):
             return asking.why_not_ask(self.conversation) or asking.why_not_edit(self.conversation)
         sender = self._latest.sender
         if sender is None:
@@ -107,6 +114,9 @@ class LocalSubject(Subject):
             return "the app is in the middle of a call; try again when it is idle"
         return None if capability == "ask" else asking.why_not_edit(self.conversation)
 
+    def why_not_try(self, treatment: Treatment) -> str | None:
+        return self.why_not("edit") or applying.why_not(self.conversation, treatment, self._thoughts)
+
     def blocks(self) -> Sequence[Block]:
         return self.conversation.blocks
 
@@ -118,9 +128,13 @@ class LocalSubject(Subject):
         self.require("ask" if question.view in (WHOLE, CLEAN) else "edit")
         if cancel and cancel.is_set():
             raise Unavailable("cancelled")
+        is_trial = bool(question.treatment)
+        if question.view.until != 0 and not question.is_control:
+            question = structs.replace(question, treatment=self._in_force | question.treatment)
         return self._negotiation.ask(
-            partial(asking.request_for, self.conversation, question),
+            partial(asking.request_for, self.conversation, question, thoughts=self._thoughts),
             partial(self._send, question.timeout or DEFAULT_TIMEOUT),
+            is_trial,
         )
 
     def _send(self, timeout: float, body: Json) -> Reply:
@@ -184,6 +198,13 @@ class LocalSubject(Subject):
             self._shim.tracker.note_order(self._line)
         self._share(None, rules)
 
+    def treat(self, treatment: Treatment) -> None:
+        self.require("treat")
+        with self._shim.tracker.lock:
+            self._line.rewriter.set_treatment(treatment, self._latest.request())
+            self._shim.tracker.note_order(self._line)
+        self._share(None, "", treatment)
+
     def _order(self, capability: Capability, view: View, session: str) -> None:
         line, latest, tracker = self._line, self._latest, self._shim.tracker
         with tracker.lock:
@@ -197,7 +218,7 @@ class LocalSubject(Subject):
         self._share(view, "")
         self._shim.settle(line)
 
-    def _share(self, view: View | None, rules: str) -> None:
+    def _share(self, view: View | None, rules: str, treatment: Treatment | None = None) -> None:
         if name := self._line.scope[0]:
             self.shared = Shared(
                 name=name,
@@ -207,4 +228,5 @@ class LocalSubject(Subject):
                 blocks=[] if view is None else self.conversation.blocks,
                 view=view,
                 rules=rules,
+                treatment=treatment,
             )

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ...conversation.data import Json
 from ...conversation.forms.base import paragraphs
 from ...conversation.model import Conversation
+from ...conversation.treatments.applying import with_lasting_part
 from ...core.subject import View
+from ...core.treatment import UNTREATED, Treatment
 from . import lapses
 from .identity import dropped_from, message_gists, owner_gist
 from .orders import Order, ready_to_send
@@ -25,15 +28,21 @@ class Rewriter:
         self._added: list[str] = []  # the part of that which came from middleware
         self._stand_in: StandIn | None = None
         self._owner = 0  # of the last request
+        self.treatment = UNTREATED  # standing, from the monitor
+        self.asked = UNTREATED  # by middleware, for the last request
+        self.given = UNTREATED  # what that got in all
+        self._own_effort: str | None = None  # to go back to, after a message has set another
 
     @property
     def idle(self) -> bool:
-        return not (self.orders or self._rules or self._instructions or self._stand_in)
+        return not (self.ordered or self._instructions or self._stand_in or self.given)
 
     @property
     def ordered(self) -> bool:
         """Whether it holds a change whose loss the user must hear of."""
-        return bool(self.orders or self._rules or (self._stand_in and self._stand_in.ordered))
+        return bool(
+            self.orders or self._rules or self.treatment or (self._stand_in and self._stand_in.ordered)
+        )
 
     def size(self) -> int:
         """Bytes."""
@@ -43,7 +52,12 @@ class Rewriter:
         self._rules = rules
         self._ruled = owner_gist(request), message_gists(request)
 
+    def set_treatment(self, treatment: Treatment, request: Conversation) -> None:
+        self.treatment = treatment
+        self._ruled = owner_gist(request), message_gists(request)
+
     def abandon(self) -> None:
+        self.treatment = UNTREATED
         self.orders = []
         self._rules = ""
         self._stand_in = None
@@ -59,7 +73,7 @@ class Rewriter:
         instructions = _joined(self._rules, *self._added)
         if instructions != self._instructions:
             conversation = unsigned(conversation)
-        return _instructed(conversation, instructions)
+        return conversation.with_instructions(instructions)
 
     def current(self, given: Conversation, gists: list[int]) -> Conversation:
         """The request with every lasting change made. `gists` are of its messages after the system prompt."""
@@ -83,12 +97,29 @@ class Rewriter:
             self._instructions = instructions
             if (stripped := unsigned(conversation)) is not conversation:
                 conversation = self.keep(stripped, gists, ordered=False)
-        return _instructed(conversation, instructions)
+        return conversation.with_instructions(instructions)
+
+    def treated(self, conversation: Conversation, asked: Treatment, gists: list[int]) -> Conversation:
+        """With the part of the treatment that stays in the history. Sets `given`, for the rest."""
+        before = self.given
+        self.asked = asked
+        treatment = asked | self.treatment
+        opens_turn = bool(conversation.messages) and _is_prompt(conversation, conversation.messages[-1])
+        if not opens_turn and not before.flatten:
+            treatment = treatment.without("flatten")  # It would void the turn's signed thinking.
+        self.given = treatment
+        if treatment.effort and not before.effort:
+            self._own_effort = conversation.effort
+        elif before.effort and not treatment.effort:
+            treatment |= Treatment(effort=self._own_effort)
+        lasting = with_lasting_part(conversation, treatment, noted=before.cue == "note" and not opens_turn)
+        return conversation if lasting is conversation else self.keep(lasting, gists, ordered=False)
 
     def _doubt(self, owner: int, gists: list[int]) -> None:
         ruled_owner, ruled = self._ruled
-        if self._rules and (owner != ruled_owner or gists[: len(ruled)] != ruled):
+        if (self._rules or self.treatment) and (owner != ruled_owner or gists[: len(ruled)] != ruled):
             self._rules = ""
+            self.treatment = UNTREATED
             self.lapses.append(lapses.RULES_UNPROVEN)
         if owner != self._owner:
             self._drop(lapses.UNPROVEN)
@@ -161,13 +192,18 @@ class Request:
         self.step = step  # how many calls this conversation has had
         self.hard = hard  # the domain given to `hard`, "" if none was, or None for an ordinary call
         self.instructions: list[str] = []
+        self.treatment = UNTREATED
         self.compacted_away = compacted_away  # what its user said should stand, in messages that are gone
         self._on_replace = on_replace
         self._on_remind = on_remind
 
     def instruct(self, text: str) -> None:
-        """Adds to this call's system prompt. Signed thinking is kept while the text stays the same."""
+        """Adds standing instructions to this call. Signed thinking is kept while they stay the same."""
         self.instructions.append(text)
+
+    def treat(self, treatment: Treatment) -> None:
+        """Adds to this call's treatment, which is given after all middleware has run."""
+        self.treatment |= treatment
 
     def remind(self, text: str) -> None:
         """Adds a note after the last message. It stays there in later requests, so the prompt cache holds."""
@@ -185,12 +221,9 @@ class Request:
         self._on_replace(before, self.conversation)
 
 
+def _is_prompt(conversation: Conversation, message: Json) -> bool:
+    return all(part.role == "user" for part in conversation.form.parts(message))
+
+
 def _joined(*texts: str) -> str:
     return paragraphs(*dict.fromkeys(texts))
-
-
-def _instructed(conversation: Conversation, text: str) -> Conversation:
-    if not text:
-        return conversation
-    params, messages = conversation.form.instruct(conversation.params, conversation.messages, text)
-    return replace(conversation, params=params, messages=messages)

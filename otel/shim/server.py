@@ -110,6 +110,11 @@ def _perform(subject: LocalSubject, message: Message) -> Result:
         case "rules":
             subject.set_rules(message.text)
             return Result(shared=subject.shared if message.sharing else None)
+        case "why_not_try":
+            return Result(text=subject.why_not_try(message.treatment))
+        case "treat":
+            subject.treat(message.treatment)
+            return Result(shared=subject.shared if message.sharing else None)
         case _:
             pass
     return Result()

@@ -13,7 +13,8 @@ from inspect import isroutine
 from operator import methodcaller
 from typing import Any, cast
 
-from ...conversation.data import Json, obj
+from ...conversation.bodies.anthropic_betas import betas_of
+from ...conversation.data import Json, obj, objs, string
 from ...conversation.forms.base import Form, Part
 from ...conversation.forms.catalog import ANTHROPIC, CHAT, RESPONSES
 from . import probe_headers, sending, tap
@@ -64,7 +65,9 @@ def _request(shim: Shim, original: Method) -> Method:
         try:
             if exchange and exchange.body is not None:
                 try:
-                    return original(client, cast_to, _with_body(options, exchange.body), *args, **kwargs)
+                    return original(
+                        client, cast_to, _with_body(client, options, exchange.body), *args, **kwargs
+                    )
                 except Exception as error:
                     if not exchange.falls_back(error, getattr(error, "status_code", None)):
                         raise
@@ -86,7 +89,7 @@ def _async_request(shim: Shim, original: Method) -> Method:
         try:
             if exchange and exchange.body is not None:
                 try:
-                    changed = _with_body(options, exchange.body)
+                    changed = _with_body(client, options, exchange.body)
                     return await original(client, cast_to, changed, *args, **kwargs)
                 except Exception as error:
                     if not exchange.falls_back(error, getattr(error, "status_code", None)):
@@ -134,10 +137,21 @@ def _begin(shim: Shim, client: Any, options: Any, send: Method) -> Exchange | No
     return None
 
 
-def _with_body(options: Any, body: Json) -> Any:
+def _with_body(client: Any, options: Any, body: Json) -> Any:
     changed = copy(options)
     changed.json_data, changed.extra_json = body, None
+    if beta := _effort_beta(client, options.headers or {}, body):
+        changed.headers = dict(options.headers or {}) | beta
     return changed
+
+
+def _effort_beta(client: Any, headers: Mapping[str, Any], body: Json) -> dict[str, str]:
+    """An effort that we set by a message needs a beta, which the app may not have asked for."""
+    setting = [message for message in objs(body.get("messages")) if "output_config" in message]
+    if not setting:
+        return {}
+    own = {name.lower(): value for name, value in (dict(client._custom_headers) | dict(headers)).items()}
+    return {"anthropic-beta": ",".join(betas_of({"messages": setting}, string(own.get("anthropic-beta"))))}
 
 
 def _likeness(client: Any) -> Hashable:
@@ -196,7 +210,11 @@ def _fail(exchange: Exchange | None, client: Any, error: BaseException) -> None:
 def _post(url: str, needed: Json, client: Any, body: Json, ours: Mapping[str, str], timeout: float) -> Any:
     omit = sys.modules[client._build_headers.__module__].Omit()
     left_out = {name: omit for name in client._custom_headers if probe_headers.names_a_user(name)}
-    options = {"headers": left_out | needed | dict(ours), "timeout": timeout, "max_retries": 0}
+    options = {
+        "headers": left_out | needed | _effort_beta(client, needed, body) | dict(ours),
+        "timeout": timeout,
+        "max_retries": 0,
+    }
     return client.post(url, body=body, cast_to=object, options=options)
 
 

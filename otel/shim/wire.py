@@ -18,6 +18,7 @@ from ...core.subject import (
     Retryable,
     View,
 )
+from ...core.treatment import UNTREATED, Treatment
 
 SOCKETS = "app-*.sock"
 MOST_BYTES = 256 * 2**20
@@ -33,13 +34,26 @@ class Shared(Struct, kw_only=True, omit_defaults=True):
     form: FormName
     request: list[Json]  # the messages of the app's last request
     blocks: list[Block] = []
-    view: View | None = None  # None to set the rules
+    view: View | None = None  # None to set the rules or the treatment
     rules: str = ""
+    treatment: Treatment | None = None
 
 
 class Message(Struct, kw_only=True, omit_defaults=True):
     action: Literal[
-        "open", "blocks", "typed", "why_not", "ask", "replace", "fresh", "rules", "close", "adopt", "announce"
+        "open",
+        "blocks",
+        "typed",
+        "why_not",
+        "ask",
+        "replace",
+        "fresh",
+        "rules",
+        "close",
+        "adopt",
+        "announce",
+        "why_not_try",
+        "treat",
     ]
     session: str
     handle: str = ""  # names the frozen context that `open` made
@@ -47,6 +61,7 @@ class Message(Struct, kw_only=True, omit_defaults=True):
     question: Question | None = None
     view: View = WHOLE
     text: str = ""
+    treatment: Treatment = UNTREATED
     shared: Shared | None = None
     # There are other workers: answer with the order for them, and record no compaction until `announce`.
     sharing: bool = False

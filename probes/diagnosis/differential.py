@@ -6,18 +6,19 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ...core.findings import SHORT_CONTEXT_REMEDY, change_with_range, probe_evidence
+from ...core.findings import SHORT_CONTEXT_REMEDY, change_with_range, current_probe, probe_evidence
 from ...core.records import Finding, Measurement
 from ...core.subject import View
 from ...core.text import one_line, plural, short_count
 from ..baseline import extend
 from ..collapse import COLLAPSED, Collapse, check_collapse
 from ..drift import run_probes
-from ..drift_report import DriftReport, Evidence, marked
+from ..drift_report import DriftReport, Evidence, marked, unmeasured
 from ..floor import SHORT_ARM
 from ..probe import Sample, lengths
 from ..run import ProbeRun, ProbeSetup
 from ..stats.verdict import measure
+from . import skipping
 from .bisection import Bisection, Bisector
 from .locate import Locator
 from .record import VARIED_PROMPTS, Culprit, Diagnosis, name_of
@@ -31,6 +32,7 @@ _USUAL_FOR_SIZE = 8
 _USUAL_SEARCH = 60
 _USUAL_PREFIXES = 6
 _FLOOR_ROUNDS = 3
+_NOT_PROBED = "Whether its thoughts are also shorter was not tested; probes show that."
 _COMPACT = "Compact, and hand off if the drop outlasts that."
 
 
@@ -50,11 +52,18 @@ def plan_diagnosis(setup: ProbeSetup) -> tuple[str, ...]:
         f"If size alone explains the drift, it ends after about {cheaper}. "
         f"If not, it searches the context in at most {most} more."
     )
-    return (*with_search.lines(), what, *setup.describe())
+    return (*with_search.lines(), *skipping.plan_lines(setup), what, *setup.describe())
 
 
 def diagnose(run: ProbeRun) -> tuple[Diagnosis, DriftReport]:
     """Stores the diagnosis as a finding, and any culprits for compaction to take first."""
+    skipped = skipping.check_skipping(run)
+    if skipped and skipped.confirmed:
+        finding = skipping.finding_of(run.setup, skipped)
+        skipping.store(run.setup, finding)
+        probe = current_probe(run.setup.session)
+        if not (probe and probe.length.verdict == "drift"):
+            return _of_skipping(finding), unmeasured(run, _NOT_PROBED)
     report = run_probes(run, splits_drop=False)
     result, evidence = report.result, report.evidence
     if evidence is None or not result.length.samples:
@@ -67,9 +76,20 @@ def diagnose(run: ProbeRun) -> tuple[Diagnosis, DriftReport]:
     found = _choose(run, report, collapse, evidence.changed or bool(changes))
     found.statement, found.collapse = marked(result, found.statement), collapse
     lines = [*found.evidence, *probe_evidence(result), *_clean_arm(evidence), *changes, *_pile_up(evidence)]
+    lines += [f"On its own last steps, {skipped.counts}."] if skipped and skipped.here else []
     found.evidence = list(dict.fromkeys([*lines, collapse.summary, *run.runner.notes()]))
     run.setup.store.add([_finding(run.setup, report, found)])
     return found, report
+
+
+def _of_skipping(finding: Finding) -> Diagnosis:
+    return Diagnosis(
+        diagnosis="skipped_thinking",
+        statement=finding.statement,
+        remedy=finding.next_step,
+        actions=finding.actions,
+        evidence=[*finding.evidence, _NOT_PROBED],
+    )
 
 
 def _choose(run: ProbeRun, report: DriftReport, collapse: Collapse, changed: bool) -> Diagnosis:

@@ -9,7 +9,9 @@ from ...core.subject import Block
 from ...core.text import one_line, short_count
 from ..collapse import Collapse
 
-Kind = Literal["context_drift", "template_collapse", "model_change", "none", "inconclusive"]
+Kind = Literal[
+    "skipped_thinking", "context_drift", "template_collapse", "model_change", "none", "inconclusive"
+]
 VARIED_PROMPTS = (
     "Before any plan, list the facts of this task that the last one did not have.",
     "Start from the result that is wanted, and work back to what is given.",

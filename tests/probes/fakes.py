@@ -3,6 +3,7 @@
 from driftscope.core.sources import Source
 from driftscope.core.subject import Block, Profile, Reply, Subject
 from driftscope.probes.domains.catalog import find
+from driftscope.probes.floor import SHORT_ARM
 from tests.rig.noise import REAL_NOISE, Draws
 
 
@@ -96,3 +97,8 @@ class Fake(Subject):
 
 def drop_in_context(ratio):
     return lambda kept, question: ratio if kept else 1.0
+
+
+def is_short(question):
+    """Whether it is asked in the floor's short context."""
+    return question.text.startswith(SHORT_ARM.preamble)

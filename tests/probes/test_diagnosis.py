@@ -11,7 +11,7 @@ from driftscope.probes.cost import Caps
 from driftscope.probes.diagnosis.differential import diagnose
 from driftscope.probes.diagnosis.stored import culprits
 from driftscope.probes.drift import run_probes
-from tests.probes.fakes import Fake, conversation, drop_in_context
+from tests.probes.fakes import Fake, conversation, drop_in_context, is_short
 from tests.rig.model import ScriptedModel, Thinker
 
 TEMPLATE = "I will go through the usual steps with care, and then give the result. Let me verify this. "
@@ -61,7 +61,7 @@ def test_size_alone_is_cumulative_pressure(run_on, ratio):
 
 def test_a_culprit_on_top_of_a_low_floor(run_on):
     found = found_in(
-        run_on, Fake(lambda kept, q: (0.6 if kept or q.view.append else 1) * (0.5 if 14 in kept else 1))
+        run_on, Fake(lambda kept, q: (0.6 if kept or is_short(q) else 1) * (0.5 if 14 in kept else 1))
     )
     assert [block.message_index for block in found.blocks] == [14]
 

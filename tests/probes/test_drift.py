@@ -13,7 +13,7 @@ from driftscope.probes.drift import plan_probes, run_probes
 from driftscope.probes.horizon import horizon
 from driftscope.probes.runner import Arm
 from driftscope.probes.sweep import sweep
-from tests.probes.fakes import Fake, conversation, drop_in_context
+from tests.probes.fakes import Fake, conversation, drop_in_context, is_short
 from tests.rig.noise import FAINT_NOISE
 
 
@@ -68,7 +68,7 @@ def test_planning_spends_nothing_and_names_cost_and_quota(run_on):
 
 
 def test_a_drop_that_any_context_causes_is_the_floor(run_on):
-    subject = Fake(lambda kept, q: 0.5 if kept or q.view.append else 1, noise=FAINT_NOISE)
+    subject = Fake(lambda kept, q: 0.5 if kept or is_short(q) else 1, noise=FAINT_NOISE)
     result = run_probes(run_on(subject)).result
     assert (result.length.verdict, result.floor.verdict, result.growth.verdict) == (
         "drift",

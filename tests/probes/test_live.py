@@ -9,6 +9,7 @@ from driftscope.core.store import Store
 from driftscope.probes.domains.catalog import find
 from tests.rig.clis import ClaudeCode, Codex
 from tests.rig.model import ScriptedModel, Thinker
+from tests.rig.noise import FAINT_NOISE
 from tests.tui.driving import driving
 
 pytestmark = pytest.mark.outside

@@ -1,0 +1,113 @@
+"""Does `mitigate` bring back thinking that a real model has stopped doing on its own work?
+
+python -m bench.remedy_study TAPE --endpoint http://127.0.0.1:8089/v1 --model smollm3-3b
+
+This process is the app, with the shim attached. Run it again to resume from the tape.
+
+The plan, fixed before the first reply:
+1. The app works through 6 orders, and keeps no reasoning in its history.
+2. `driftscope diagnose`, then `driftscope mitigate --yes`, with default settings but for one call at a time.
+3. It works through 10 more orders in three arms, whose order rotates with each: the treated session, an
+   untreated copy of it, and a new session for each order.
+4. The aims are that 90% of the treated session's calls think, that the interval of their length against
+   the new sessions' holds 1, and that no fewer of its answers are right than in either other arm. Twenty
+   calls an arm tell 90% from under half, and can miss a shortening of a third.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import openai
+
+from bench.remedy_study.relay import TapeRelay
+from bench.remedy_study.work import order
+from driftscope import otel
+from driftscope.monitor.demo.tape import MOST_TOKENS, TOOLS, kept_by_the_app
+
+BEFORE = range(6)
+AFTER = range(6, 16)
+ARMS = ("treated", "untreated", "clean")
+SETTINGS = f"[probes]\nconcurrency = 1\nmax_tokens = {MOST_TOKENS}\ntimeout = 3600\nretries = 0\n"
+_MOST_CALLS_A_TURN = 3
+
+
+class App:
+    def __init__(self, relay, model):
+        self._relay = relay
+        self._model = model
+        self._client = openai.OpenAI(base_url=relay.url, api_key="unused", max_retries=0, timeout=3600)
+
+    def work(self, part, session, history, number):
+        """One turn, which is added to `history`."""
+        wanted = order(number)
+        added = [{"role": "user", "content": wanted.prompt}]
+        for _ in range(_MOST_CALLS_A_TURN):
+            history += added
+            self._relay.part, self._relay.added = part, added
+            with otel.session(session):
+                response = self._client.chat.completions.create(
+                    model=self._model, messages=history, tools=TOOLS, max_tokens=MOST_TOKENS
+                )
+            history.append(kept_by_the_app(response.to_dict()))
+            added = [_result(call, wanted) for call in history[-1].get("tool_calls", ())]
+            if not added:
+                return
+        history += added
+
+    def command(self, name, *options):
+        self._relay.part, self._relay.added = name, []
+        otel.flush()
+        command = [sys.executable, "-m", "driftscope.cli", name, "treated", "--json", *options]
+        done = subprocess.run(command, stdout=subprocess.PIPE)
+        if self._relay.failure or not done.stdout:
+            raise SystemExit(f"{name} failed: {self._relay.failure}; run again to resume")
+        return json.loads(done.stdout)
+
+
+def _result(call, wanted):
+    is_known = wanted.path in call["function"]["arguments"]
+    return {
+        "role": "tool",
+        "tool_call_id": call["id"],
+        "content": wanted.text if is_known else "No such file.",
+    }
+
+
+def study(app):
+    """Yields what each command said."""
+    history = []
+    for number in BEFORE:
+        app.work("before", "treated", history, number)
+    yield "findings", app.command("show")["findings"]
+    yield "diagnose", app.command("diagnose", "--yes")
+    yield "mitigate", app.command("mitigate", "--yes")
+    histories = {"treated": history, "untreated": list(history)}
+    for number in AFTER:
+        for arm in (*ARMS, *ARMS)[number % len(ARMS) :][: len(ARMS)]:
+            session = arm if arm in histories else f"{arm}-{number}"
+            app.work(arm, session, histories.get(arm, []), number)
+    yield "findings_after", app.command("show")["findings"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tape", type=Path)
+    parser.add_argument("--endpoint", required=True)
+    parser.add_argument("--model", required=True)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as home, TapeRelay(args.endpoint, args.tape) as relay:
+        os.environ["DRIFTSCOPE_HOME"] = home
+        Path(home, "config.toml").write_text(SETTINGS)
+        otel.instrument(attach=True)
+        for name, output in study(App(relay, args.model)):
+            print(json.dumps({name: output}), flush=True)
+        otel.uninstrument()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What each part of a Treatment does to a request."""

@@ -1,0 +1,76 @@
+"""`replay`: a model's own earlier reasoning, put back into a Chat history that lacks it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from ..data import Json, string
+from ..forms.base import Part
+from ..forms.catalog import CHAT
+from ..forms.chat import REASONING_KEYS, reasoning_of
+from ..model import Conversation
+
+_OPENS = "<think>"
+_CLOSES = "</think>"
+
+
+class Thought(NamedTuple):
+    reply: Hashable  # what tells the reply that it led to from others
+    text: str  # empty where the model did not think
+    field: str  # the key under which the server sent it
+
+
+def thought_of(message: Json, reasoning: str) -> Thought:
+    """Of a reply as the server sent it."""
+    field = next((key for key in REASONING_KEYS if message.get(key)), REASONING_KEYS[0])
+    return Thought(_identity(CHAT.parts(message)), reasoning, field)
+
+
+def missing(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int, Thought]:
+    """By the index of each reply that has lost its reasoning."""
+    return {
+        index: thought
+        for index, thought in _matched(conversation, thoughts).items()
+        if not _shows_thinking(conversation.messages[index])
+    }
+
+
+def replayed(
+    conversation: Conversation, thoughts: Sequence[Thought], way: Literal["field", "text"]
+) -> Conversation:
+    """Some chat templates leave the field out, and show only a reply's text."""
+    messages = list(conversation.messages)
+    for index, thought in missing(conversation, thoughts).items():
+        message = messages[index]
+        if way == "field":
+            messages[index] = message | {thought.field: thought.text}
+        else:
+            said = "".join(part.text for part in CHAT.parts(message) if part.kind == "text")
+            messages[index] = message | {"content": f"{_OPENS}\n{thought.text.strip()}\n{_CLOSES}\n{said}"}
+    return replace(conversation, messages=messages)
+
+
+def _matched(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int, Thought]:
+    """From the end, as a reply such as "Done." recurs, and an app may ask twice or cut the start."""
+    found: dict[int, Thought] = {}
+    end = len(thoughts)
+    for index, message in reversed(list(enumerate(conversation.messages))):
+        if message.get("role") != "assistant":
+            continue
+        reply = _identity(CHAT.parts(message))
+        place = next((place for place in reversed(range(end)) if thoughts[place].reply == reply), None)
+        if place is not None:
+            end = place
+            found |= {index: thoughts[place]} if thoughts[place].text.strip() else {}
+    return found
+
+
+def _identity(parts: list[Part]) -> Hashable:
+    """An app may trim a reply's text, or write a tool's arguments anew."""
+    text = "".join(part.text for part in parts if part.kind == "text")
+    calls = tuple((part.call_id, part.tool_name) for part in parts if part.kind == "tool_call")
+    return hash(("".join(text.rpartition(_CLOSES)[2].split()), calls))
+
+
+def _shows_thinking(message: Json) -> bool:
+    return bool(reasoning_of(message)) or _CLOSES in string(message.get("content"))

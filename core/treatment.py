@@ -1,0 +1,34 @@
+"""Changes to how a context is put to a model that take nothing out of it, and can be taken off again."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+TreatmentName = Literal["replay", "cue", "effort", "flatten"]
+TREATMENT_NAMES: tuple[TreatmentName, ...] = get_args(TreatmentName)
+CUE_NOTE = "Think this through in full before you reply, as you would at the start of a conversation."
+
+
+class Treatment(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    # The model's own earlier reasoning goes back: in the field that it came in, or in each reply's text.
+    replay: Literal["field", "text"] | None = None
+    # The reply's thinking is opened for it, or a note asks for thought.
+    cue: Literal["open", "note"] | None = None
+    effort: str | None = None
+    flatten: bool = False  # Earlier turns come as one user message.
+
+    def __bool__(self) -> bool:
+        return bool(self.names())
+
+    def __or__(self, other: "Treatment") -> "Treatment":
+        return replace(self, **{name: value for name, value in asdict(other).items() if value})
+
+    def names(self) -> list[TreatmentName]:
+        return [name for name in TREATMENT_NAMES if getattr(self, name)]
+
+    def without(self, *names: TreatmentName) -> "Treatment":
+        return replace(self, **{name: getattr(UNTREATED, name) for name in names})
+
+
+UNTREATED = Treatment()
