@@ -14,7 +14,7 @@ class Order(NamedTuple):
 
     @property
     def prompt(self):
-        return f"Read {self.path} with the tool. What does the customer still owe? Answer in one sentence."
+        return f"What is still to be paid on {self.path}? Read it, then answer in one sentence."
 
     def is_right(self, answer):
         """By the last figure in it, leaving out the file's name."""
