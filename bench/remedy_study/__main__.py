@@ -49,9 +49,11 @@ class App:
         for _ in range(_MOST_CALLS_A_TURN):
             history += added
             self._relay.part, self._relay.added = part, added
+            # Until it has seen a tool call, this model often writes one that its server cannot read.
+            choice = {"tool_choice": "required"} if len(history) == 1 else {}
             with otel.session(session):
                 response = self._client.chat.completions.create(
-                    model=self._model, messages=history, tools=TOOLS, max_tokens=MOST_TOKENS
+                    model=self._model, messages=history, tools=TOOLS, max_tokens=MOST_TOKENS, **choice
                 )
             history.append(kept_by_the_app(response.to_dict()))
             added = [_result(call, wanted) for call in history[-1].get("tool_calls", ())]
