@@ -7,7 +7,7 @@ This process is the app, with the shim attached. Run it again to resume from the
 The plan, fixed before the first reply:
 1. The app works through 6 orders, and keeps no reasoning in its history.
 2. `driftscope diagnose`, then `driftscope mitigate --yes`, with default settings but for one call at a time.
-3. It works through 10 more orders in three arms, whose order rotates with each: the treated session, an
+3. It works through 10 more orders in three arms, which run side by side: the treated session, an
    untreated copy of it, and a new session for each order.
 4. The aims are that 90% of the treated session's calls think, that the interval of their length against
    the new sessions' holds 1, and that no fewer of its answers are right than in either other arm. Twenty
@@ -20,6 +20,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import openai
@@ -27,17 +31,21 @@ import openai
 from bench.remedy_study.relay import TapeRelay
 from bench.remedy_study.work import order
 from driftscope import otel
+from driftscope.core.store import Store
 from driftscope.monitor.demo.tape import MOST_TOKENS, TOOLS, kept_by_the_app
 
 BEFORE = range(6)
 AFTER = range(6, 16)
 ARMS = ("treated", "untreated", "clean")
 SETTINGS = f"[probes]\nconcurrency = 1\nmax_tokens = {MOST_TOKENS}\ntimeout = 3600\nretries = 0\n"
+DRIFTSCOPE = (sys.executable, "-m", "driftscope.cli")
 _MOST_CALLS_A_TURN = 3
 
 
 class App:
-    def __init__(self, relay, model):
+    def __init__(self, relay, model, store):
+        self._store = store
+        self._calls = Counter()  # by session
         self._relay = relay
         self._model = model
         self._client = openai.OpenAI(base_url=relay.url, api_key="unused", max_retries=0, timeout=3600)
@@ -49,12 +57,11 @@ class App:
         for _ in range(_MOST_CALLS_A_TURN):
             history += added
             self._relay.part, self._relay.added = part, added
-            # Until it has seen a tool call, this model often writes one that its server cannot read.
-            choice = {"tool_choice": "required"} if len(history) == 1 else {}
             with otel.session(session):
                 response = self._client.chat.completions.create(
-                    model=self._model, messages=history, tools=TOOLS, max_tokens=MOST_TOKENS, **choice
+                    model=self._model, messages=history, tools=TOOLS, max_tokens=MOST_TOKENS
                 )
+            self._calls[session] += 1
             history.append(kept_by_the_app(response.to_dict()))
             added = [_result(call, wanted) for call in history[-1].get("tool_calls", ())]
             if not added:
@@ -63,12 +70,21 @@ class App:
 
     def command(self, name, *options):
         self._relay.part, self._relay.added = name, []
-        otel.flush()
-        command = [sys.executable, "-m", "driftscope.cli", name, "treated", "--json", *options]
+        self._wait_for_the_collector()
+        command = [*DRIFTSCOPE, name, "treated", "--json", *options]
         done = subprocess.run(command, stdout=subprocess.PIPE)
         if self._relay.failure or not done.stdout:
             raise SystemExit(f"{name} failed: {self._relay.failure}; run again to resume")
         return json.loads(done.stdout)
+
+    def _wait_for_the_collector(self):
+        for _ in range(600):
+            otel.flush()
+            stored = self._store.session("treated")
+            if stored and len(stored.calls) == self._calls["treated"]:
+                return
+            time.sleep(0.1)
+        raise SystemExit("the collector did not get the app's calls")
 
 
 def _result(call, wanted):
@@ -80,8 +96,9 @@ def _result(call, wanted):
     }
 
 
-def study(app):
-    """Yields what each command said."""
+def study(apps):
+    """Yields what each command said. Each arm has an app with a relay of its own."""
+    app = apps["treated"]
     history = []
     for number in BEFORE:
         app.work("before", "treated", history, number)
@@ -90,10 +107,30 @@ def study(app):
     yield "mitigate", app.command("mitigate", "--yes")
     histories = {"treated": history, "untreated": list(history)}
     for number in AFTER:
-        for arm in (*ARMS, *ARMS)[number % len(ARMS) :][: len(ARMS)]:
-            session = arm if arm in histories else f"{arm}-{number}"
-            app.work(arm, session, histories.get(arm, []), number)
+        with ThreadPoolExecutor() as pool:
+            turns = [
+                pool.submit(
+                    apps[arm].work,
+                    arm,
+                    arm if arm in histories else f"{arm}-{number}",
+                    histories.get(arm, []),
+                    number,
+                )
+                for arm in ARMS
+            ]
+        for turn in turns:
+            turn.result()
     yield "findings_after", app.command("show")["findings"]
+
+
+@contextmanager
+def collector():
+    ports = ("--otlp-http", "127.0.0.1:0", "--otlp-grpc", "127.0.0.1:0")
+    with subprocess.Popen([*DRIFTSCOPE, "serve", *ports], stdout=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
 
 
 def main():
@@ -102,13 +139,16 @@ def main():
     parser.add_argument("--endpoint", required=True)
     parser.add_argument("--model", required=True)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home, TapeRelay(args.endpoint, args.tape) as relay:
+    with tempfile.TemporaryDirectory() as home, ExitStack() as running:
         os.environ["DRIFTSCOPE_HOME"] = home
         Path(home, "config.toml").write_text(SETTINGS)
+        running.enter_context(collector())
+        store = running.enter_context(Store.open())
         otel.instrument(attach=True)
-        for name, output in study(App(relay, args.model)):
+        running.callback(otel.uninstrument)
+        relays = {arm: running.enter_context(TapeRelay(args.endpoint, args.tape)) for arm in ARMS}
+        for name, output in study({arm: App(relay, args.model, store) for arm, relay in relays.items()}):
             print(json.dumps({name: output}), flush=True)
-        otel.uninstrument()
 
 
 if __name__ == "__main__":

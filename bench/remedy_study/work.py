@@ -14,7 +14,7 @@ class Order(NamedTuple):
 
     @property
     def prompt(self):
-        return f"What is still to be paid on {self.path}? Read it, then answer in one sentence."
+        return f"There is a question in {self.path}. Read it, then answer in one sentence."
 
     def is_right(self, answer):
         """By the last figure in it, leaving out the file's name."""
@@ -28,6 +28,6 @@ def order(number):
     paid = rng.randint(5, 20)
     text = (
         "".join(f"{count} {name} at ${price} each\n" for name, count, price in lines)
-        + f"already paid: ${paid}"
+        + f"already paid: ${paid}\nHow much is still to be paid?"
     )
     return Order(f"orders/{chr(ord('a') + number)}.txt", text, sum(n * price for _, n, price in lines) - paid)

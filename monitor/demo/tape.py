@@ -1,12 +1,13 @@
 """The remedy study's real replies: a tool-using app whose model stops thinking, and all that it was asked."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
-from ...conversation.data import Json, obj, objs, to_json
+from ...conversation.data import Json, obj, objs, string, to_json
 from ...core.text import digest
 
 TAPE = Path(__file__).with_name("tape.jsonl")
@@ -25,6 +26,7 @@ TOOLS: list[Json] = [
     }
 ]
 MOST_TOKENS = 900  # of a reply
+_WRITTEN_CALL = re.compile(r'"name":\s*"read_file",\s*"arguments":\s*(\{"path":\s*"[^"\\]*"\})')
 
 
 class Taped(msgspec.Struct, kw_only=True):
@@ -51,8 +53,15 @@ def key_of(body: Json) -> str:
 def kept_by_the_app(response: Json) -> Json:
     """As most apps do, it keeps a reply's text and tool calls, and not its reasoning."""
     message = obj(objs(response.get("choices"))[0].get("message"))
-    calls = {"tool_calls": message["tool_calls"]} if message.get("tool_calls") else {}
-    return {"role": "assistant", "content": message.get("content") or ""} | calls
+    text = string(message.get("content"))
+    if message.get("tool_calls"):
+        return {"role": "assistant", "content": text, "tool_calls": message["tool_calls"]}
+    # A small model may write its call without the tags that its server looks for.
+    if written := _WRITTEN_CALL.search(text):
+        function = {"name": "read_file", "arguments": written[1]}
+        call = {"type": "function", "function": function, "id": f"call-{digest(to_json(message))}"}
+        return {"role": "assistant", "content": "", "tool_calls": [call]}
+    return {"role": "assistant", "content": text}
 
 
 def read_tape(path: Path = TAPE) -> list[Taped]:
