@@ -5,10 +5,10 @@ python -m bench.remedy_study TAPE --endpoint http://127.0.0.1:8089/v1 --model sm
 This process is the app, with the shim attached. Run it again to resume from the tape.
 
 The plan, fixed before the first reply:
-1. The app works through 6 orders, and keeps no reasoning in its history.
+1. The app works through 6 faults, and keeps no reasoning in its history.
 2. `driftscope diagnose`, then `driftscope mitigate --yes`, with default settings but for one call at a time.
-3. It works through 10 more orders in three arms, which run side by side: the treated session, an
-   untreated copy of it, and a new session for each order.
+3. It works through 10 more faults in three arms, which run side by side: the treated session, an
+   untreated copy of it, and a new session for each fault.
 4. The aims are that 90% of the treated session's calls think, that the interval of their length against
    the new sessions' holds 1, and that no fewer of its answers are right than in either other arm. Twenty
    calls an arm tell 90% from under half, and can miss a shortening of a third.
@@ -29,7 +29,7 @@ from pathlib import Path
 import openai
 
 from bench.remedy_study.relay import TapeRelay
-from bench.remedy_study.work import order
+from bench.remedy_study.work import FAULTS
 from driftscope import otel
 from driftscope.core.store import Store
 from driftscope.monitor.demo.tape import MOST_TOKENS, TOOLS, kept_by_the_app
@@ -52,7 +52,7 @@ class App:
 
     def work(self, part, session, history, number):
         """One turn, which is added to `history`."""
-        wanted = order(number)
+        wanted = FAULTS[number]
         added = [{"role": "user", "content": wanted.prompt}]
         for _ in range(_MOST_CALLS_A_TURN):
             history += added

@@ -1,33 +1,52 @@
-"""The app's work: read an order with a tool, and say what it comes to. Each has one right answer."""
+"""The app's work: read a small file with a tool, and say what is wrong in it."""
 
-import random
 import re
 from typing import NamedTuple
 
-_GOODS = ("pens", "pads", "clips", "lamps", "mugs", "files", "rulers", "stamps")
 
+class Fault(NamedTuple):
+    module: str
+    signature: str
+    body: str
+    error: str
+    named_by: str  # a pattern that a right answer matches, and that the file itself does not
 
-class Order(NamedTuple):
-    path: str
-    text: str
-    total: int
+    @property
+    def path(self):
+        return f"src/{self.module}.py"
+
+    @property
+    def text(self):
+        return f"def {self.signature}:\n    return {self.body}\n# fails: {self.error}"
 
     @property
     def prompt(self):
-        return f"There is a question in {self.path}. Read it, then answer in one sentence."
+        return f"What is wrong in {self.path}? Read it, then answer in one sentence."
 
     def is_right(self, answer):
-        """By the last figure in it, leaving out the file's name."""
-        figures = re.findall(r"\d+(?:\.\d+)?", answer.replace(self.path, ""))
-        return bool(figures) and float(figures[-1]) == self.total
+        return bool(re.search(self.named_by, answer, re.IGNORECASE))
 
 
-def order(number):
-    rng = random.Random(number)
-    lines = [(name, rng.randint(3, 9), rng.randint(4, 19)) for name in rng.sample(_GOODS, 2)]
-    paid = rng.randint(5, 20)
-    text = (
-        "".join(f"{count} {name} at ${price} each\n" for name, count, price in lines)
-        + f"already paid: ${paid}\nHow much is still to be paid?"
-    )
-    return Order(f"orders/{chr(ord('a') + number)}.txt", text, sum(n * price for _, n, price in lines) - paid)
+# Plain ones, since on subtler ones a 3B model argues with itself for thousands of tokens.
+FAULTS = (
+    Fault("circle", "area(r)", "math.pi * r**2", "NameError", "import"),
+    Fault("jobs", "add(jobs, job)", "jobs.push(job)", "AttributeError, jobs is a list", "append"),
+    Fault("contact", "address(user)", "user['emial']", "KeyError", "email|typo|spel"),
+    Fault("history", "latest(items)", "items[len(items)]", "IndexError", r"- ?1|beyond|past|out of"),
+    Fault("label", "label(count)", "'Items: ' + count", "TypeError for 3", r"\bstr|convert"),
+    Fault("name", "clean(name)", "name.trim()", "AttributeError", "strip"),
+    Fault("rating", "mean(scores)", "sum(scores) / len(scores)", "ZeroDivisionError", "empty"),
+    Fault("size", "size(items)", "items.length", "AttributeError, items is a list", r"\blen\b"),
+    Fault("square", "square(n)", "n ^ 2", "square(3) gives 1", r"\*|xor|bitwise"),
+    Fault("shout", "shout(text)", "text.upper", "it gives a method", r"parenthes|upper\(\)|call"),
+    Fault("parity", "is_even(n)", "n % 2 == 1", "is_even(4) gives False", r"odd|== ?0"),
+    Fault("order", "ranked(items)", "items.sort()", "it gives None", r"sorted\(|`sorted|in.place"),
+    Fault("half", "half(n)", "n // 2", "half(5) gives 2, not 2.5", "floor|integer div"),
+    Fault("front", "first(items)", "items[1]", "first([7, 8]) gives 8", r"second|\b0\b|zero"),
+    Fault(
+        "words", "line(words)", "words.join(' ')", "AttributeError, words is a list", r"join\(words\)|string"
+    ),
+    Fault(
+        "points", "balance(earned, spent)", "earned + spent", "balance(50, 20) gives 70", "subtract|minus| - "
+    ),
+)
