@@ -18,7 +18,7 @@ from .forms.catalog import ANTHROPIC
 from .model import Conversation
 from .servers import ANY_SERVER, Server
 from .treatments.applying import treated
-from .treatments.thoughts import Thought
+from .treatments.thoughts import Thought, before_block
 
 # These choose how a reply is delivered, or leave something behind at the provider.
 _DELIVERY = ("stream", "stream_options", "n", "background", "store", "container")
@@ -100,7 +100,7 @@ def request_for(
     """A request body in the conversation's form. Its settings are the same whatever the view."""
     asked = _with_question(conversation, question)
     if question.treatment:
-        asked = treated(asked, question.treatment, thoughts)
+        asked = treated(asked, question.treatment, before_block(conversation, thoughts, question.view.until))
         # A question that is joined to the history leaves no place for a cache mark before it.
         server = server.refusing("cache mark") if question.treatment.flatten else server
     body = without(_as_ours(asked.body()), *_DELIVERY, *_SEQUEL, *(() if question.text is None else _SHAPING))

@@ -37,7 +37,7 @@ def last_steps(setup: ProbeSetup) -> list[Step]:
     starts = [now for before, now in pairwise(blocks) if now.role == "assistant" != before.role]
     openings = {start.turn: start.index for start in reversed(starts)}
     # An agent CLI can be asked only with a prompt, and not to go on from a tool's result.
-    takes_any = subject.supports("replace") or subject.supports("export")
+    takes_any = subject.supports("treat") or subject.supports("export")
     chosen = [start for start in starts[1:] if start.index == openings[start.turn]]
     if takes_any and len(starts) > 2:
         chosen = starts[2:]
@@ -66,9 +66,12 @@ def _last_exchange(blocks: Sequence[Block]) -> set[int]:
 
 def may_skip(session: Session) -> bool:
     """False where the session's own record shows that it still thinks, so that nothing need be spent."""
-    calls = [call for call in session.main_calls if call.kind == "reply"]
-    recent = (calls if len(calls) > 1 else session.main_calls)[-MOST_STEPS:]
-    return 2 * sum(bool(call.reasoning_tokens) for call in recent) < len(recent)
+    calls = session.main_calls
+    if session.info.origin == "transcript":
+        calls = [call for call in calls if call.kind == "reply"]  # Only these can be asked again.
+    recent = calls[-MOST_STEPS:]
+    thought = sum(bool(call.reasoning_tokens) for call in recent)
+    return bool(recent) and 2 * thought <= len(recent)
 
 
 class Replayer:

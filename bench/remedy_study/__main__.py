@@ -4,8 +4,8 @@ python -m bench.remedy_study TAPE --endpoint http://127.0.0.1:8089/v1 --model sm
 
 This process is the app, with the shim attached. Run it again to resume from the tape.
 
-The plan, fixed before the first reply:
-1. The app works through 6 faults, and keeps no reasoning in its history.
+The plan:
+1. The app works through 7 faults, and keeps no reasoning in its history.
 2. `driftscope diagnose`, then `driftscope mitigate --yes`, with default settings but for one call at a time.
 3. It works through 10 more faults in three arms, which run side by side: the treated session, an
    untreated copy of it, and a new session for each fault.
@@ -34,8 +34,8 @@ from driftscope import otel
 from driftscope.core.store import Store
 from driftscope.monitor.demo.tape import MOST_TOKENS, TOOLS, kept_by_the_app
 
-BEFORE = range(6)
-AFTER = range(6, 16)
+BEFORE = range(7)
+AFTER = range(7, 17)
 ARMS = ("treated", "untreated", "clean")
 SETTINGS = f"[probes]\nconcurrency = 1\nmax_tokens = {MOST_TOKENS}\ntimeout = 3600\nretries = 0\n"
 DRIFTSCOPE = (sys.executable, "-m", "driftscope.cli")

@@ -46,6 +46,7 @@ FAULTS = (
     Fault(
         "words", "line(words)", "words.join(' ')", "AttributeError, words is a list", r"join\(words\)|string"
     ),
+    Fault("ready", "is_ready(state)", "state == true", "NameError", r"capital|`True`|'True'|case"),
     Fault(
         "points", "balance(earned, spent)", "earned + spent", "balance(50, 20) gives 70", "subtract|minus| - "
     ),

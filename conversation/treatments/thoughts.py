@@ -29,10 +29,21 @@ def thought_of(message: Json, reasoning: str) -> Thought:
 def missing(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int, Thought]:
     """By the index of each reply that has lost its reasoning."""
     return {
-        index: thought
-        for index, thought in _matched(conversation, thoughts).items()
-        if not _shows_thinking(conversation.messages[index])
+        index: thoughts[place]
+        for index, place in _places(conversation, thoughts).items()
+        if thoughts[place].text.strip() and not _shows_thinking(conversation.messages[index])
     }
+
+
+def before_block(
+    conversation: Conversation, thoughts: Sequence[Thought], until: int | None
+) -> Sequence[Thought]:
+    """Those that a view which ends there may be given."""
+    if until is None or until >= len(conversation.blocks):
+        return thoughts
+    cut = conversation.blocks[until].message_index
+    kept = [place for index, place in _places(conversation, thoughts).items() if index < cut]
+    return thoughts[: max(kept, default=-1) + 1]
 
 
 def replayed(
@@ -50,9 +61,9 @@ def replayed(
     return replace(conversation, messages=messages)
 
 
-def _matched(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int, Thought]:
+def _places(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int, int]:
     """From the end, as a reply such as "Done." recurs, and an app may ask twice or cut the start."""
-    found: dict[int, Thought] = {}
+    found: dict[int, int] = {}
     end = len(thoughts)
     for index, message in reversed(list(enumerate(conversation.messages))):
         if message.get("role") != "assistant":
@@ -60,8 +71,7 @@ def _matched(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[in
         reply = _identity(CHAT.parts(message))
         place = next((place for place in reversed(range(end)) if thoughts[place].reply == reply), None)
         if place is not None:
-            end = place
-            found |= {index: thoughts[place]} if thoughts[place].text.strip() else {}
+            end = found[index] = place
     return found
 
 

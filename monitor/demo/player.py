@@ -14,18 +14,23 @@ from ..collector.collector import READING_JOBS
 from ..jobs import Job, JobContext
 from ..monitor import Monitor
 from ..summaries.rows import COLLECTOR_STATUS, CollectorStatus
+from . import taped
 from .past import simulated_past
 from .recorded import SESSION, RecordedSubject, Replays
 from .recording import PROBING, takes
 from .simulation import SimulatedSession
 from .stories import STORIES
 from .subject import SimulatedSubject
+from .tape import read_tape
 
 BANNER = "DEMO: smollm3 is a real model, recorded; sim-… models are simulated"
 _SECONDS_A_TURN = 100
 _SECONDS_A_BLOCK = 120
 _LIVE_TURNS = 20
-LABELS = {story.id: story.label for story in STORIES} | {SESSION: Label("Eight small coding tasks")}
+LABELS = {story.id: story.label for story in STORIES} | {
+    SESSION: Label("Eight small coding tasks"),
+    taped.SESSION: Label("An app that finds faults"),
+}
 
 
 def history(now: float) -> tuple[dict[str, SimulatedSession], Replays, list[Event]]:
@@ -66,7 +71,7 @@ class _Player(Job):
             simulation.pace = 0.01
             self.store.add(simulation.next_turn())
         running = {each.story.id: _presence(each, playing and each is simulation) for each in live}
-        running |= dict.fromkeys(self._replays.sessions, Presence("idle"))
+        running |= dict.fromkeys((*self._replays.sessions, taped.SESSION), Presence("idle"))
         status = CollectorStatus(time=time.time(), pid=os.getpid(), running=running, problems={})
         self.store.documents.put_only(COLLECTOR_STATUS, status)
         self.context.progress["reading"] = ""
@@ -81,6 +86,8 @@ def _presence(simulation: SimulatedSession, is_working: bool) -> Presence:
 
 def demo_monitor() -> Monitor:
     simulations, replays, events = history(time.time())
+    app = taped.TapedApp(read_tape())
+    events += app.history(time.time() - 60)
     monitor = Monitor.on_scratch_store(
         {name: READING_JOBS[name] for name in ("summaries", "incidents", "trends")}
         | {"demo": partial(_Player, simulations, replays)}
@@ -94,11 +101,16 @@ def demo_monitor() -> Monitor:
         if session_id in replays.sessions:
             target.open_subject = partial(RecordedSubject, replays, session_id, store)
             target.settings = settings.overriding(PROBING)
+        elif session_id == taped.SESSION:
+            target.open_subject = partial(taped.TapedSubject, app, store)
+            target.settings = settings.overriding(taped.PROBING)
         else:
             target.open_subject = partial(SimulatedSubject, simulations, session_id, store)
         return target
 
     def texts_of(session: Session) -> Texts:
+        if session.id == taped.SESSION:
+            return app.texts
         return (replays.sessions.get(session.id) or simulations[session.id]).texts
 
     monitor.open_target = open_target

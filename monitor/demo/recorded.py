@@ -8,13 +8,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...conversation.history import events_of
 from ...conversation.model import Conversation
 from ...conversation.texts import Texts
-from ...core import depth
 from ...core.errors import Unavailable
-from ...core.records import Call, Compaction, Event, Prompt, SessionInfo
-from ...core.sources import apportion
+from ...core.records import Compaction, Event, SessionInfo
 from ...core.store import Store
 from ...core.subject import (
     CLEAN,
@@ -29,6 +26,7 @@ from ...core.subject import (
     View,
 )
 from ...probes import baseline
+from .recorded_events import events_by_block
 from .recording import Deck, Take
 
 SESSION, SUCCESSOR = "recorded-smollm3", "recorded-smollm3-fresh"
@@ -49,41 +47,11 @@ class Replay:
         self.texts = Texts(self.id)
 
     def events(self, ended: float, seconds_a_block: float) -> list[Event]:
-        """The conversation's events, with the counts and the thinking that its text lacks."""
-        questions = (turn.question for turn in self.turns)
-        replies = (turn.reply for turn in self.turns)
-        plain = [e for e in events_of(self.conversation, ended) if not isinstance(e, SessionInfo)]
         start = ended - len(self.conversation.blocks) * seconds_a_block
         folder = "/" + self.id.replace("-", "/", 1)
-        events: list[Event] = [
-            SessionInfo(session=self.id, id=self.id, time=start, agent="recorded", cwd=folder)
-        ]
-        for event in plain:
-            index = int(event.id.rpartition(":")[2])
-            event = replace(event, session=self.id, time=start + index * seconds_a_block)
-            if isinstance(event, Prompt):
-                self.texts.prompt(event, next(questions))
-            elif isinstance(event, Call):
-                reply = next(replies)
-                event = _measured(event, reply)
-                self.texts.thought(event, reply.reasoning)
-                self.texts.reply(event, reply.text)
-            events.append(event)
-        return events
-
-
-def _measured(call: Call, reply: Reply) -> Call:
-    return replace(
-        call,
-        model=reply.model,
-        input_tokens=reply.input_tokens,
-        output_tokens=reply.output_tokens,
-        reasoning_tokens=reply.reasoning_tokens,
-        basis=reply.basis,
-        visibility=reply.visibility,
-        depth=depth.measure(reply.reasoning) if reply.reasoning else None,
-        sources=apportion(call.sources or (), reply.input_tokens or 0),
-    )
+        info = SessionInfo(session=self.id, id=self.id, time=start, agent="recorded", cwd=folder)
+        placed = events_by_block(self.conversation, (turn.reply for turn in self.turns), self.id, self.texts)
+        return [info, *(replace(event, time=start + index * seconds_a_block) for index, event in placed)]
 
 
 class Replays:

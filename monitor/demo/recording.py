@@ -27,9 +27,13 @@ class Take(msgspec.Struct):
 
     @property
     def reply(self) -> Reply:
-        answer = read_answer("chat", self.response)
-        answer.shows_thinking = True  # The server sent all the thinking there was.
-        return reply_of(answer)
+        return reply_in(self.response)
+
+
+def reply_in(response: Json) -> Reply:
+    answer = read_answer("chat", response)
+    answer.shows_thinking = True  # The server sent all the thinking there was.
+    return reply_of(answer)
 
 
 def takes() -> list[Take]:
