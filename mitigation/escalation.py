@@ -18,7 +18,6 @@ from ..core.settings import Thresholds
 from ..core.treatment import TreatmentName
 from ..probes.diagnosis import skipping
 from ..probes.drift import run_probes
-from ..probes.own_steps import Step
 from ..probes.run import ProbeRun, ProbeSetup
 from ..probes.runner import Arm
 from .log import MitigationLog
@@ -108,7 +107,7 @@ def _treat_skipping(
 ) -> EscalationResult:
     finding = skipping.finding_of(run.setup, skipped)
     skipping.store(run.setup, finding)
-    result = _Escalation(run, options, None, opened, skipped.steps).try_remedies(TREATMENTS)
+    result = _Escalation(run, options, None, opened, skipped).try_remedies(TREATMENTS)
     result.skipping = skipped.counts
     if result.thinks_again:
         statement = f"The model thinks again: {result.thinks_again}"
@@ -125,7 +124,7 @@ def is_cured(left: Measurement, thresholds: Thresholds) -> bool:
 
 
 class _Escalation:
-    """Remedies are judged on the session's `own_steps` if there are any, and else on the probes."""
+    """Remedies are judged on the probes, or on the session's own steps if it `skipped` thinking there."""
 
     def __init__(
         self,
@@ -133,13 +132,13 @@ class _Escalation:
         options: EscalationOptions,
         probe: ProbeResult | None,
         opened: ExitStack,
-        own_steps: Sequence[Step] = (),
+        skipped: skipping.Skipping | None = None,
     ) -> None:
         self._run = run  # replaced when the session is opened again
         self._options = options
         self._probe = probe
         self._opened = opened
-        self._own_steps = own_steps
+        self._skipped = skipped
         self._rounds = run.setup.settings.table(MitigationSettings).rounds
         length = probe.length if probe else Measurement()
         self._result = EscalationResult(length, length)
@@ -177,7 +176,7 @@ class _Escalation:
         log = MitigationLog(
             setup.store, setup.session.id, self._options.automatic, before, after, remedy.name
         )
-        if self._own_steps and before:
+        if self._skipped and before:
             self._result.before = self._result.after = before
         if not trial.gained:
             detail = trial.why_not or ("no gain" if trial.gained is False else _NO_GAIN_SHOWN)
@@ -212,8 +211,8 @@ class _Escalation:
         return last, self._attempt(remedy.in_force, last, stage)
 
     def _attempt(self, current: Arm, arm: Arm, stage: str) -> Trial:
-        if self._own_steps:
-            return attempt_on_own_steps(self._run, self._own_steps, current, arm, self._rounds, stage)
+        if self._skipped:
+            return attempt_on_own_steps(self._run, self._skipped, current, arm, self._rounds, stage)
         return attempt(self._run, current, arm, self._rounds, stage)
 
     def _approved(self, remedy: Remedy, trial: Trial, question: str) -> bool:

@@ -4,34 +4,34 @@ import itertools
 from collections.abc import Sequence
 
 from ..core.records import Measurement
-from ..probes.diagnosis.skipping import share
-from ..probes.own_steps import GLIMPSE, Replayer, Step
-from ..probes.probe import lengths
+from ..probes.diagnosis.skipping import Skipping, share
+from ..probes.own_steps import GLIMPSE, Replayer
+from ..probes.probe import Sample, lengths
 from ..probes.quality import skipping_is_confirmed
 from ..probes.run import ProbeRun
 from ..probes.runner import Arm
-from ..probes.stats.verdict import measure
+from ..probes.stats.verdict import measure, thinking_share
 from .trial import Trial, added_cost, refusal_in
 
 _GLIMPSES = 4
 _A_ROUND = 6  # steps in each arm; the fewest that can confirm a gain and give an interval
+_NEARLY = 0.75  # of the clean share of replies that think. With less, the next remedy is tried.
 _MOST_ASTRAY = 0.25  # the share of replies that may newly take a step that no other took
 
 
 def attempt_on_own_steps(
-    run: ProbeRun, steps: Sequence[Step], current: Arm, remedy: Arm, rounds: int, stage: str
+    run: ProbeRun, skipping: Skipping, current: Arm, remedy: Arm, rounds: int, stage: str
 ) -> Trial:
     """A few cut-off replies show whether it thinks at all. Only then are whole ones paid for."""
+    steps = skipping.steps
     upcoming = itertools.cycle(steps)
     glimpses = Replayer(run, steps)
     glimpses.ask(list(itertools.islice(upcoming, _GLIMPSES)), {"after": remedy}, stage, GLIMPSE)
     if refusal := refusal_in(glimpses.replies("after")):
         return Trial(Measurement(), Measurement(), False, refusal)
     seen = glimpses.samples("after")
-    thoughts = sum(sample.tokens > 0 for sample in seen)
-    if 2 * thoughts < len(glimpses.replies("after")) or not thoughts:
-        count = len(glimpses.replies("after"))
-        return Trial(Measurement(), Measurement(), False, f"{thoughts} of {count} replies think with it")
+    if not _thinks_nearly_as_often(seen, skipping.alone):
+        return Trial(Measurement(), Measurement(), False, f"{share(seen)} replies think with it")
     replayer = Replayer(run, steps)
     arms = {"before": current, "after": remedy, "clean": Arm()}
     trial = Trial(Measurement(), Measurement(), None)
@@ -41,6 +41,10 @@ def attempt_on_own_steps(
         if trial.gained is not None or run.runner.stopped:
             break
     return trial
+
+
+def _thinks_nearly_as_often(treated: Sequence[Sample], clean: Sequence[Sample]) -> bool:
+    return (thinking_share(lengths(treated)) or 0) >= _NEARLY * (thinking_share(lengths(clean)) or 1)
 
 
 def _judge(run: ProbeRun, replayer: Replayer, looks: int) -> Trial:
@@ -58,8 +62,6 @@ def _judge(run: ProbeRun, replayer: Replayer, looks: int) -> Trial:
     )
     if not any(sample.tokens for sample in with_it):
         return trial._replace(gained=False, why_not="the thoughts that it starts end at once")
-    if not skipping_is_confirmed(with_it, without, limits):
-        return trial
     astray = sum(not sample.correct for sample in after)
     usual = max(sum(not sample.correct for sample in arm) for arm in (before, clean))
     if astray - usual > _MOST_ASTRAY * len(after):
@@ -67,4 +69,5 @@ def _judge(run: ProbeRun, replayer: Replayer, looks: int) -> Trial:
             f"it thinks, but {astray} of {len(after)} replies break off or take a step that no other took"
         )
         return trial._replace(gained=False, why_not=reason)
-    return trial._replace(gained=True)
+    is_shown = skipping_is_confirmed(with_it, without, limits) and _thinks_nearly_as_often(with_it, clean)
+    return trial._replace(gained=is_shown or None)
