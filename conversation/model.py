@@ -123,25 +123,29 @@ class Conversation:
         parts = [Part("assistant" if n % 2 else "user", "text", text) for n, text in enumerate(texts) if text]
         return replace(self, messages=self.paired().messages + self.form.build(parts))
 
-    def instructed(self, text: str) -> "Conversation":
-        """With this text added to the system prompt. Signed thinking is bound to the old one, and goes."""
+    def instructed(self, text: str, as_system: bool = False) -> "Conversation":
+        """With these standing instructions. Signed thinking is bound to what came before it, and goes."""
         if not text:
             return self
         signed = frozenset(block.index for block in self.blocks if block.signed)
-        return self.apply(View(drop=signed)).with_instructions(text)
+        base = self.apply(View(drop=signed))
+        return base.with_system_text(text) if as_system else base.with_instructions(text)
 
     def with_instructions(self, text: str) -> "Conversation":
         """An open model's template may ask for thinking only where there is no system message.
 
-        So there the text opens the first prompt, and no system message is made for it.
+        So there the text follows the first prompt, and no system message is made for it.
         """
         if not text:
             return self
         first = self.messages[0] if self.messages else {}
         is_open_model = self.form is CHAT and not hides_thinking(self.model or "")
         if is_open_model and first.get("role") == "user" and isinstance(first.get("content"), str):
-            opening = f"<system-reminder>\n{text}\n</system-reminder>\n\n{first['content']}"
+            opening = f"{first['content']}\n\n<system-reminder>\n{text}\n</system-reminder>"
             return replace(self, messages=[first | {"content": opening}, *self.messages[1:]])
+        return self.with_system_text(text)
+
+    def with_system_text(self, text: str) -> "Conversation":
         params, messages = self.form.instruct(self.params, self.messages, text)
         return replace(self, params=params, messages=messages)
 

@@ -16,17 +16,17 @@ __all__ = ["Schedule"]
 
 
 class Schedule(ConfigTable, frozen=True):
-    """The `[schedule]` table of config.toml. With none of its first four set, nothing runs."""
+    """The `[schedule]` table of config.toml. Without one of its first three or `pooled`, nothing runs."""
 
     table_name = "schedule"
 
     every_turns: Positive | None = None
     every_tokens: Positive | None = None  # of growth in the context
     on_suspect: bool = False
-    pooled: bool = False  # one probe now and then, in many sessions, for the model's curve
     samples_a_run: Positive = 24
     daily_calls: Positive = 200
     daily_dollars: Dollars = 5.0
+    pooled: bool = False  # one probe now and then, in many sessions, for the model's curve
 
     @property
     def enabled(self) -> bool:

@@ -14,9 +14,10 @@ PACKAGES = [link.name for link in (ROOT / "src" / "driftscope").iterdir() if lin
 # These open a Subject that another module defines.
 OPENERS = {
     "audit/gate/builds.py": {"HarnessSubject"},
-    "monitor/demo/player.py": {"RecordedSubject", "SimulatedSubject"},
+    "monitor/demo/player.py": {"RecordedSubject", "SimulatedSubject", "TapedSubject"},
     "otel/shim/server.py": {"LocalSubject"},
 }
+MAY_SHOW_THE_KIND = ("probes/route_check.py",)
 MAY_NAME_ANY_CLI = ("agents/registry.py", "otel/ingest/agent_clis.py", "monitor/demo/stories.py")
 NAMES_OF_OTHER_THINGS = {
     "agents/reasoning.py": {"codex"},  # a family of models
@@ -73,7 +74,7 @@ def kind_questions(file, tree):
     return [
         f"{file}:{node.lineno}"
         for node in ast.walk(tree)
-        if asks_a_subjects_kind(node) or identifier(node) in foreign
+        if (asks_a_subjects_kind(node) and file not in MAY_SHOW_THE_KIND) or identifier(node) in foreign
     ]
 
 

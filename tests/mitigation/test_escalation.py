@@ -10,6 +10,7 @@ from driftscope.core.settings import Thresholds
 from driftscope.core.store import Store
 from driftscope.mitigation import routing
 from driftscope.mitigation.escalation import is_cured
+from driftscope.mitigation.log import ACTIONS
 from driftscope.probes import horizon
 from tests.mitigation.planted import CHEAP, CONSTRAINTS, CULPRIT, messages, saved, thinker
 from tests.rig.model import ScriptedModel
@@ -85,7 +86,9 @@ def test_rules_that_lengthen_all_reasoning_get_no_credit(mitigate, home):
     with Store.open() as store:
         [name] = store.session_ids()
         logged = store.session(name).mitigations
-    assert [(m.tier, m.outcome, m.after.verdict == "drift") for m in logged] == [
+    assert [
+        (m.tier, m.outcome, m.after.verdict == "drift") for m in logged if m.action in ACTIONS.values()
+    ] == [
         (1, "no_gain", True),
         (2, "applied", False),
     ]
@@ -112,14 +115,14 @@ def test_a_shallow_drop_does_not(mitigate):
     assert outcomes[:3] == ["no_gain", "no_gain", "not_tried"]
 
 
-def test_a_low_floor_skips_shortening_and_goes_to_a_measured_peer(mitigate):
+def test_what_no_other_remedy_cures_goes_to_a_measured_peer(mitigate):
     measure_horizons(m=(500, 4000), peer=(50_000, 90_000))
     weak = thinker(imitates=True, noise=FAINT_NOISE)
     strong = replace(weak, imitates=False)
     code, _, outcomes = mitigate(
         lambda request: (weak if request.model == "m" else strong)(request), culprit_in=None
     )
-    assert (code, outcomes) == (0, ["no_gain", "not_tried", "not_tried", "applied"])
+    assert (code, outcomes) == (0, ["no_gain", "no_gain", "no_gain", "applied"])
     [route] = routing.load()
     assert (route.model, route.to, len(route.evidence)) == ("m", "peer", 3)
 

@@ -51,9 +51,10 @@ def test_the_collector_mitigates_drift_once_by_the_tiers_that_allow_it(agent, cl
         wait_for(lambda: len(stored(agent).probe_results) > 1, "a second verdict", show=serve.log.read_text)
     session = stored(agent)
     assert [result.length.verdict for result in session.probe_results] == ["drift", "steady"]
-    assert [(m.tier, m.outcome, m.automatic) for m in session.mitigations] == [
-        (1, "no_gain", True),
-        (2, "applied", True),
+    assert [(m.action, m.outcome, m.automatic) for m in session.mitigations] == [
+        ("rules", "no_gain", True),
+        ("cue", "no_gain", True),
+        ("compaction", "applied", True),
     ]
     assert agent.transcript.read_text().count("compact_boundary") == 1
     later = next_request(agent)

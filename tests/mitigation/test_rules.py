@@ -61,7 +61,11 @@ def test_the_shim_applies_the_rules_and_routes_only_calls_flagged_hard(app):
     with otel.hard("math"):
         hard = app("Prove it.")
     assert [request.model for request in (easy, other, hard)] == ["small", "small", "large"]
-    assert easy.system == RULES and hard.system.endswith("marked [HARD].")
+    assert (RULES in easy.text, "marked [HARD]." in easy.text, "marked [HARD]." in hard.text) == (
+        True,
+        False,
+        True,
+    )
     assert [event.tier for event in heard if hasattr(event, "tier")] == [4]
 
 

@@ -66,12 +66,13 @@ def test_a_culprit_on_top_of_a_low_floor(run_on):
     assert [block.message_index for block in found.blocks] == [14]
 
 
-def test_signed_thinking_leaves_both_arms_of_an_edit(run_on):
+def test_a_culprit_is_found_beside_signed_thinking(run_on):
     blocks = conversation()
     blocks[11] = replace(blocks[11], kind="thinking", source=Source.THINKING, signed=True)
     subject = Fake(lambda kept, q: 0.5 if 6 in kept else 1, blocks)
     assert [block.message_index for block in found_in(run_on, subject).blocks] == [6]
-    assert all(question.view.without_thinking for question in subject.asked if question.view.drop)
+    edits = [question.view for question in subject.asked if 6 in question.view.rewrite]
+    assert edits and all(11 not in view.rewrite for view in edits)  # Filler is never signed.
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -137,7 +138,10 @@ def test_shorter_when_clean_too_is_a_model_change(run_on):
 
 
 def test_a_change_of_effort_in_the_session_is_named(run_on):
-    calls = [Call(session="s1", id=str(n), time=n, effort="high" if n < 3 else "low") for n in range(5)]
+    calls = [
+        Call(session="s1", id=str(n), time=n, effort="high" if n < 3 else "low", reasoning_tokens=99)
+        for n in range(5)
+    ]
     found = found_in(run_on, Fake(), session=Session("s1", calls))
     assert found.diagnosis == "model_change"
     assert "The session's effort went from high to low in turn 4." in found.evidence

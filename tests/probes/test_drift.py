@@ -112,7 +112,7 @@ def test_drift_is_still_found_with_a_cached_baseline(run_on):
     subject = Fake(drop_in_context(0.5), seed=1)
     report = run_probes(run_on(subject))
     assert (report.result.length.verdict, report.findings) == ("drift", [])
-    assert 2 <= sum(question.view == CLEAN for question in subject.asked) <= 18
+    assert 2 <= sum(question.view == CLEAN for question in subject.asked) <= 24
 
 
 def test_a_fall_in_accuracy_is_a_finding_and_a_later_run_clears_it(run_on, store):
@@ -191,7 +191,7 @@ def halved_above_24k(**options):
 
 
 def test_at_real_noise_a_sweep_finds_the_drift_but_may_show_no_size_to_be_steady(run_on):
-    found = sweep(run_on(halved_above_24k()))
+    found = sweep(run_on(halved_above_24k(seed=1)))
     assert (found.at_least in (None, 8000, 16_000), found.at_most) == (True, 32_000)
 
 

@@ -40,7 +40,7 @@ async def test_the_recorded_session_is_probed_diagnosed_compacted_and_handed_off
         assert "smollm3-3b" in monitor.screen() and "SIMULATED" not in monitor.screen()
         await act(monitor, "p", "down 38%, confirmed, 14 probes", full_test=True)
         assert "(simulated)" not in monitor.text()
-        await act(monitor, "d", "even a short one")
+        await act(monitor, "d", "which part of it is unknown")
         await act(monitor, "c", "Probe again")
         await act(monitor, "p", "Spent")
         await act(monitor, "h", "Handed off")

@@ -140,7 +140,7 @@ def test_a_saved_reference_is_reused_and_a_decided_candidate_is_not(gate, tmp_pa
 
 
 def test_recorded_context_token_sizes_and_system_prompts(gate, tmp_path):
-    recorded = generate(12, seed=3).instructed("The recorded prompt.")
+    recorded = generate(12, seed=3).with_system_text("The recorded prompt.")
     files.save(recorded, tmp_path / "chat.json")
     with ScriptedModel(sound(marker="Be brief"), strict=True) as model:
         common = f'endpoint = "{model.openai_url}"\nmodel = "m"\n'

@@ -73,7 +73,7 @@ def test_a_compaction_and_rules_reach_every_worker(monitor, model, cli):
         assert cli("rules", "add", "ticket-1")[0] == 0
         talk(customer, ports)
     for request in model.requests[-3:]:
-        assert request.text.count("NOISE") < 100 and "Rules for reasoning" in request.system
+        assert request.text.count("NOISE") < 100 and "Rules for reasoning" in request.text
     assert len(monitor.session("ticket-1").compactions) == 1
 
 
