@@ -24,10 +24,9 @@ from .log import MitigationLog
 from .own_trial import attempt_on_own_steps
 from .remedies import CompactionRemedy, HandoffRemedy, Remedy, RoutingRemedy, RulesRemedy
 from .settings import MitigationSettings
-from .treatments import TREATMENTS
+from .treatments import TREATMENTS, form_of
 from .trial import Trial, attempt, measured
 
-_NO_GAIN_SHOWN = "no gain could be shown with these samples"
 # The least disruptive first.
 _REMEDIES: tuple[type[Remedy], ...] = (
     RulesRemedy,
@@ -179,7 +178,7 @@ class _Escalation:
         if self._skipped and before:
             self._result.before = self._result.after = before
         if not trial.gained:
-            detail = trial.why_not or ("no gain" if trial.gained is False else _NO_GAIN_SHOWN)
+            detail = _why_no_gain(trial)
             return TierResult(tier, log.add(tier, "no_gain", detail=detail), f"Not deployed: {detail}.")
         question = remedy.question(arm)
         if not self._approved(remedy, trial, question):
@@ -203,12 +202,17 @@ class _Escalation:
         stage = (
             f"trying {remedy.name}" if remedy.treatment_name else f"trying tier {remedy.tier}, {remedy.name}"
         )
+        reasons: list[str] = []
         *others, last = remedy.arms()
         for arm in others:
             trial = self._attempt(remedy.in_force, arm, stage)
             if trial.gained or self._run.runner.stopped:
                 return arm, trial
-        return last, self._attempt(remedy.in_force, last, stage)
+            reasons.append(f"{form_of(arm.treatment, remedy.name)}, {_why_no_gain(trial)}")
+        trial = self._attempt(remedy.in_force, last, stage)
+        if reasons:
+            reasons.append(f"{form_of(last.treatment, remedy.name)}, {_why_no_gain(trial)}")
+        return last, trial._replace(why_not="; ".join(reasons) or trial.why_not)
 
     def _attempt(self, current: Arm, arm: Arm, stage: str) -> Trial:
         if self._skipped:
@@ -241,3 +245,9 @@ class _Escalation:
 
 def _not_tried(tier: int, reason: str) -> TierResult:
     return TierResult(tier, None, f"Not tried: {reason}.")
+
+
+def _why_no_gain(trial: Trial) -> str:
+    if trial.why_not:
+        return trial.why_not
+    return "no gain" if trial.gained is False else "no gain could be shown with these samples"

@@ -100,6 +100,13 @@ class FlattenRemedy(TreatmentRemedy):
 TREATMENTS: tuple[type[Remedy], ...] = (ReplayRemedy, CueRemedy, EffortRemedy, FlattenRemedy)
 
 
+def form_of(treatment: Treatment, name: str) -> str:
+    """For the two remedies that have more than one."""
+    if name == "replay":
+        return "as text" if treatment.replay == "text" else "in its field"
+    return "opened" if treatment.cue == "open" else "as a note"
+
+
 def in_words(treatment: Treatment, name: str) -> str:
     if name == "replay":
         place = "each reply's text" if treatment.replay == "text" else "the history"

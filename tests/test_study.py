@@ -1,6 +1,9 @@
 """The study's figures follow from its recording, through today's commands."""
 
 import json
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ from bench.study import report, session
 from bench.study.__main__ import ONE_ROUND, Step, main
 from bench.study.pack import RESULTS
 from driftscope.monitor.demo.recording import takes
+from driftscope.monitor.demo.tape import TAPE
 from tests.rig.model import ScriptedModel, Thinker
 
 
@@ -86,3 +90,18 @@ def test_a_study_asks_for_each_reply_once_and_resumes(tmp_path, request):
 @pytest.mark.parametrize("table", report.TABLES)
 def test_the_manual_shows_the_tables_of_the_recording(table):
     assert "\n".join(table()) in (Path(__file__).parents[1] / "docs" / "study.md").read_text()
+
+
+def test_the_remedy_study_replays_from_its_tape_through_a_real_app(tmp_path):
+    tape = shutil.copy(TAPE, tmp_path)
+    with ScriptedModel() as model:
+        route = ("--endpoint", model.openai_url, "--model", "smollm3-3b")
+        command = [sys.executable, "-m", "bench.remedy_study", tape, *route]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
+    assert (done.returncode, model.requests) == (0, []), done.stderr
+    said = dict(next(iter(json.loads(line).items())) for line in done.stdout.splitlines())
+    assert [finding["kind"] for finding in said["findings"]] == ["stopped_thinking"]
+    assert (said["diagnose"]["diagnosis"], said["diagnose"]["spent"]["calls"]) == ("skipped_thinking", 12)
+    manual = (Path(__file__).parents[1] / "docs" / "study.md").read_text()
+    for remedy in said["mitigate"]["remedies"]:
+        assert f"| `{remedy['action']}` | {remedy['message']} |" in manual

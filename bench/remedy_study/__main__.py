@@ -3,15 +3,8 @@
 python -m bench.remedy_study TAPE --endpoint http://127.0.0.1:8089/v1 --model smollm3-3b
 
 This process is the app, with the shim attached. Run it again to resume from the tape.
-
-The plan:
-1. The app works through 7 faults, and keeps no reasoning in its history.
-2. `driftscope diagnose`, then `driftscope mitigate --yes`, with default settings but for one call at a time.
-3. It works through 10 more faults in three arms, which run side by side: the treated session, an
-   untreated copy of it, and a new session for each fault.
-4. The aims are that 90% of the treated session's calls think, that the interval of their length against
-   the new sessions' holds 1, and that no fewer of its answers are right than in either other arm. Twenty
-   calls an arm tell 90% from under half, and can miss a shortening of a third.
+It works through 7 faults and keeps no reasoning in its history. Then `show`, `diagnose` and `mitigate` run on
+it, with default settings but for one call at a time and a limit on a reply.
 """
 
 import argparse
@@ -21,8 +14,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -34,9 +25,7 @@ from driftscope import otel
 from driftscope.core.store import Store
 from driftscope.monitor.demo.tape import MOST_TOKENS, TOOLS, kept_by_the_app
 
-BEFORE = range(7)
-AFTER = range(7, 17)
-ARMS = ("treated", "untreated", "clean")
+SESSION = "app"
 SETTINGS = f"[probes]\nconcurrency = 1\nmax_tokens = {MOST_TOKENS}\ntimeout = 3600\nretries = 0\n"
 DRIFTSCOPE = (sys.executable, "-m", "driftscope.cli")
 _MOST_CALLS_A_TURN = 3
@@ -45,23 +34,22 @@ _MOST_CALLS_A_TURN = 3
 class App:
     def __init__(self, relay, model, store):
         self._store = store
-        self._calls = Counter()  # by session
+        self._calls = 0
         self._relay = relay
         self._model = model
         self._client = openai.OpenAI(base_url=relay.url, api_key="unused", max_retries=0, timeout=3600)
 
-    def work(self, part, session, history, number):
+    def work(self, history, wanted):
         """One turn, which is added to `history`."""
-        wanted = FAULTS[number]
         added = [{"role": "user", "content": wanted.prompt}]
         for _ in range(_MOST_CALLS_A_TURN):
             history += added
-            self._relay.part, self._relay.added = part, added
-            with otel.session(session):
+            self._relay.part, self._relay.added = "before", added
+            with otel.session(SESSION):
                 response = self._client.chat.completions.create(
                     model=self._model, messages=history, tools=TOOLS, max_tokens=MOST_TOKENS
                 )
-            self._calls[session] += 1
+            self._calls += 1
             history.append(kept_by_the_app(response.to_dict()))
             added = [_result(call, wanted) for call in history[-1].get("tool_calls", ())]
             if not added:
@@ -71,7 +59,7 @@ class App:
     def command(self, name, *options):
         self._relay.part, self._relay.added = name, []
         self._wait_for_the_collector()
-        command = [*DRIFTSCOPE, name, "treated", "--json", *options]
+        command = [*DRIFTSCOPE, name, SESSION, "--json", *options]
         done = subprocess.run(command, stdout=subprocess.PIPE)
         if self._relay.failure or not done.stdout:
             raise SystemExit(f"{name} failed: {self._relay.failure}; run again to resume")
@@ -80,8 +68,8 @@ class App:
     def _wait_for_the_collector(self):
         for _ in range(600):
             otel.flush()
-            stored = self._store.session("treated")
-            if stored and len(stored.calls) == self._calls["treated"]:
+            stored = self._store.session(SESSION)
+            if stored and len(stored.calls) == self._calls:
                 return
             time.sleep(0.1)
         raise SystemExit("the collector did not get the app's calls")
@@ -96,31 +84,14 @@ def _result(call, wanted):
     }
 
 
-def study(apps):
-    """Yields what each command said. Each arm has an app with a relay of its own."""
-    app = apps["treated"]
+def study(app):
+    """Yields what each command said."""
     history = []
-    for number in BEFORE:
-        app.work("before", "treated", history, number)
+    for fault in FAULTS:
+        app.work(history, fault)
     yield "findings", app.command("show")["findings"]
     yield "diagnose", app.command("diagnose", "--yes")
     yield "mitigate", app.command("mitigate", "--yes")
-    histories = {"treated": history, "untreated": list(history)}
-    for number in AFTER:
-        with ThreadPoolExecutor() as pool:
-            turns = [
-                pool.submit(
-                    apps[arm].work,
-                    arm,
-                    arm if arm in histories else f"{arm}-{number}",
-                    histories.get(arm, []),
-                    number,
-                )
-                for arm in ARMS
-            ]
-        for turn in turns:
-            turn.result()
-    yield "findings_after", app.command("show")["findings"]
 
 
 @contextmanager
@@ -146,8 +117,8 @@ def main():
         store = running.enter_context(Store.open())
         otel.instrument(attach=True)
         running.callback(otel.uninstrument)
-        relays = {arm: running.enter_context(TapeRelay(args.endpoint, args.tape)) for arm in ARMS}
-        for name, output in study({arm: App(relay, args.model, store) for arm, relay in relays.items()}):
+        relay = running.enter_context(TapeRelay(args.endpoint, args.tape))
+        for name, output in study(App(relay, args.model, store)):
             print(json.dumps({name: output}), flush=True)
 
 

@@ -14,7 +14,7 @@ from driftscope.probes.sets import read_set
 PASSAGES = Path(__file__).with_name("passages.jsonl")
 CONTEXTS = {
     "clean": "Clean",
-    "short": "The floor: three short exchanges",
+    "short": "Three short exchanges",
     "small": "Small: the first 3 turns",
     "large": "Large: all 8 turns",
     "with-thinking": "Small, with a line of thinking in each reply",

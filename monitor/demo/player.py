@@ -102,7 +102,7 @@ def demo_monitor() -> Monitor:
             target.open_subject = partial(RecordedSubject, replays, session_id, store)
             target.settings = settings.overriding(PROBING)
         elif session_id == taped.SESSION:
-            target.open_subject = partial(taped.TapedSubject, app, store)
+            target.open_subject = partial(taped.TapedSubject, app)
             target.settings = settings.overriding(taped.PROBING)
         else:
             target.open_subject = partial(SimulatedSubject, simulations, session_id, store)

@@ -30,7 +30,7 @@ _WRITTEN_CALL = re.compile(r'"name":\s*"read_file",\s*"arguments":\s*(\{"path":\
 
 
 class Taped(msgspec.Struct, kw_only=True):
-    part: str  # of the study: an arm of the app, or the command that asked
+    part: str  # "before" for the app's own calls, or else the command that asked
     request: str  # see `key_of`
     added: list[Json]  # what the app itself had added to its history since the last reply
     response: Json

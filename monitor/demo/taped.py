@@ -15,9 +15,8 @@ from ...conversation.texts import Texts
 from ...conversation.treatments import applying
 from ...conversation.treatments.thoughts import thought_of
 from ...core.records import Event, SessionInfo
-from ...core.store import Store
 from ...core.subject import Block, Capability, Profile, Question, QuotaExhausted, Reply, Subject
-from ...core.treatment import UNTREATED, Treatment
+from ...core.treatment import Treatment
 from ...probes.settings import ProbeSettings
 from .recorded_events import events_by_block
 from .recording import reply_in
@@ -32,32 +31,26 @@ _SECONDS_A_BLOCK = 20
 
 
 class TapedApp:
-    """It stands where its model has stopped thinking, and works on once a remedy is in force."""
+    """It stands where its model has stopped thinking."""
 
     def __init__(self, tape: list[Taped]) -> None:
         before = [each for each in tape if each.part == "before"]
-        whole = before + [each for each in tape if each.part == "treated"]
         self.asked = [replace(each, part=_ASKED) for each in tape if each.part in ("diagnose", "mitigate")]
         self.conversation = _conversation(before)
         self.thoughts = [
             thought_of(obj(objs(each.response["choices"])[0]["message"]), reply_in(each.response).reasoning)
             for each in before
         ]
-        self.treatment = UNTREATED
         self.texts = Texts(SESSION)
-        replies = (reply_in(each.response) for each in whole)
-        self._events = list(events_by_block(_conversation(whole), replies, SESSION, self.texts))
+        replies = (reply_in(each.response) for each in before)
+        self._events = list(events_by_block(self.conversation, replies, SESSION, self.texts))
 
     def history(self, now: float) -> list[Event]:
         end = len(self.conversation.blocks)
         start = now - end * _SECONDS_A_BLOCK
         info = SessionInfo(session=SESSION, id=SESSION, time=start, origin="shim", cwd="/recorded/toolbot")
-        past = (replace(event, time=start + at * _SECONDS_A_BLOCK) for at, event in self._events if at < end)
+        past = (replace(event, time=start + at * _SECONDS_A_BLOCK) for at, event in self._events)
         return [info, *past]
-
-    def sequel(self, now: float) -> list[Event]:
-        end = len(self.conversation.blocks)
-        return [replace(event, time=now + at / 100) for at, event in self._events if at >= end]
 
 
 def _conversation(calls: list[Taped]) -> Conversation:
@@ -66,9 +59,8 @@ def _conversation(calls: list[Taped]) -> Conversation:
 
 
 class TapedSubject(Subject):
-    def __init__(self, app: TapedApp, store: Store) -> None:
+    def __init__(self, app: TapedApp) -> None:
         self._app = app
-        self._store = store
         self._player = Player(app.asked)
 
     def profile(self) -> Profile:
@@ -80,12 +72,9 @@ class TapedSubject(Subject):
             model=conversation.model,
             context_tokens=conversation.tokens,
             fixed_tokens=conversation.fixed_tokens,
-            treatment=self._app.treatment,
         )
 
     def why_not(self, capability: Capability) -> str | None:
-        if self._app.treatment and capability != "blocks":
-            return "the recording ends here"
         return None if self.supports(capability) else "a recording cannot do this"
 
     def why_not_try(self, treatment: Treatment) -> str | None:
@@ -101,7 +90,3 @@ class TapedSubject(Subject):
             raise QuotaExhausted("the recording holds only a diagnosis and its remedies; press d or m")
         time.sleep(_SECONDS_A_REPLY)
         return read_reply("chat", response)
-
-    def treat(self, treatment: Treatment) -> None:
-        self._app.treatment = treatment
-        self._store.add(self._app.sequel(time.time()))

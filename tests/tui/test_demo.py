@@ -2,7 +2,7 @@
 
 import pytest
 
-from driftscope.monitor.demo import recorded, subject
+from driftscope.monitor.demo import recorded, subject, taped
 from driftscope.monitor.demo.player import demo_monitor
 from driftscope.monitor.demo.recording import Deck, takes
 from tests.tui.driving import driving
@@ -10,7 +10,7 @@ from tests.tui.driving import driving
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    for module in (recorded, subject):
+    for module in (recorded, subject, taped):
         monkeypatch.setattr(module, "_SECONDS_A_REPLY", 0)
 
 
@@ -45,6 +45,15 @@ async def test_the_recorded_session_is_probed_diagnosed_compacted_and_handed_off
         await act(monitor, "p", "Spent")
         await act(monitor, "h", "Handed off")
         await monitor.until(lambda: recorded.SUCCESSOR in monitor.app.services.snapshot.entries)
+
+
+async def test_the_recorded_app_is_suspected_diagnosed_and_given_no_remedy_that_fails():
+    async with driving(demo_monitor(), size=(140, 40)) as monitor:
+        await select(monitor, "toolbot")
+        await monitor.until("? no thinking")
+        await act(monitor, "d", "1 of 6 replies think here, against 6 of 6")
+        await monitor.until("! no thinking")
+        await act(monitor, "m", "Flatten: Not deployed: it thinks, but 3 of 6")
 
 
 async def test_a_simulated_session_recovers_and_says_that_it_is_simulated():
