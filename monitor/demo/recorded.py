@@ -83,6 +83,8 @@ class RecordedSubject(Subject):
     def why_not(self, capability: Capability) -> str | None:
         if not self.supports(capability):
             return "a recording cannot do this"
+        if capability == "edit":
+            return "the recording holds no replies in an edited context"
         if capability == "replace" and self._replay.context != "large":
             return "the recording holds only one compaction"
         if capability == "fresh" and SUCCESSOR in self._replays.sessions:

@@ -59,7 +59,7 @@ def kept_by_the_app(response: Json) -> Json:
     # A small model may write its call without the tags that its server looks for.
     if written := _WRITTEN_CALL.search(text):
         function = {"name": "read_file", "arguments": written[1]}
-        call = {"type": "function", "function": function, "id": f"call-{digest(to_json(message))}"}
+        call = {"type": "function", "function": function, "id": f"call-{digest(text)}"}
         return {"role": "assistant", "content": "", "tool_calls": [call]}
     return {"role": "assistant", "content": text}
 

@@ -42,9 +42,7 @@ def plan_lines(setup: ProbeSetup) -> list[str]:
     estimate = setup.estimate(len(steps) + _AT_ONCE, len(steps) + _AT_ONCE, len(steps), output_tokens=GLIMPSE)
     dollars = estimate.dollars()
     cost = f"about {estimate.calls} short calls" + ("" if dollars is None else f", ~${dollars:.2f}")
-    first = (
-        f"First its last steps are asked again, to see if it skips thinking: {cost}. If so, that is enough."
-    )
+    first = f"First its last steps are asked again ({cost}). If it skips thinking there, no probe is asked."
     return [first, *filter(None, [dropped_reasoning(setup.session)])]
 
 

@@ -28,15 +28,15 @@ async def act(monitor, key, wanted, full_test=False):
         await monitor.press("escape")
 
 
-async def select(monitor, project):
+async def select(monitor, project, search=None):
     await monitor.until(f" {project} ")
-    await monitor.press("/", *project, "enter")
+    await monitor.press("/", *(search or project), "enter")
     await monitor.until(lambda: monitor.app.screen.current_row().project == project)
 
 
 async def test_the_recorded_session_is_probed_diagnosed_compacted_and_handed_off():
     async with driving(demo_monitor(), size=(140, 40)) as monitor:
-        await select(monitor, "smollm3")
+        await select(monitor, "smollm3", "Eight")
         assert "smollm3-3b" in monitor.screen() and "SIMULATED" not in monitor.screen()
         await act(monitor, "p", "down 38%, confirmed, 14 probes", full_test=True)
         assert "(simulated)" not in monitor.text()
