@@ -1,12 +1,14 @@
 """The four remedies that leave the context whole: replay, cue, effort and flatten."""
 
 from abc import abstractmethod
+from contextlib import closing
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from ..conversation.treatments.effort import higher_than
 from ..core.document_kinds import CUE
+from ..core.errors import Unavailable
 from ..core.store import Store
 from ..core.subject import Subject
 from ..core.treatment import CUE_NOTE, Treatment, TreatmentName
@@ -136,6 +138,9 @@ def take_off(subject: Subject, store: Store, names: list[TreatmentName]) -> list
     removed: list[TreatmentName] = [name for name in profile.treatment.names() if name in names]
     if removed:
         subject.treat(profile.treatment.without(*removed))
+        with closing(subject.reopened()) as now:
+            if kept := [name for name in removed if name in now.profile().treatment.names()]:
+                raise Unavailable(f"the app's own middleware gives it {kept[0]}; take that out of its code")
     if "cue" in names and store.documents.get(CUE, profile.session):
         store.documents.delete(CUE, profile.session)
         removed.append("cue")

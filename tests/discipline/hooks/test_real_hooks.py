@@ -5,9 +5,10 @@ import time
 
 import pytest
 
+from driftscope.core.treatment import CUE_NOTE
 from driftscope.mitigation.rules import FLAG
 from tests.rig.clis import AGENTS, ClaudeCode, Codex, GeminiCli
-from tests.rig.model import Reply, ScriptedModel
+from tests.rig.model import Reply, ScriptedModel, Thinker
 
 pytestmark = pytest.mark.outside
 
@@ -84,6 +85,20 @@ def test_prompt_rules_reach_the_session_that_they_were_added_to(home, cli):
         assert cli("rules", "add", agent.session_id)[0] == 0
         agent.run("Go on.", resume=True)
         assert FLAG in model.requests[-1].text
+
+
+def test_a_cue_that_brings_thinking_back_reaches_the_session_until_it_is_taken_off(home, cli):
+    thinker = Thinker(tokens=200, noise=0.1, imitates=True, cure=CUE_NOTE, skips_in_drift=1)
+    with ScriptedModel(thinker) as model, ClaudeCode(home, model) as agent:
+        assert cli("hooks", "install", agent.name)[0] == 0
+        for turn in range(3):
+            agent.run(f"Explain part {turn}.", resume=turn > 0)
+        code, out, err = cli("mitigate", agent.session_id, "--yes")
+        assert (code, "6 of 6 with it" in out) == (0, True), out + err
+        agent.run("Go on.", resume=True)
+        assert cli("mitigate", agent.session_id, "--remove", "cue")[1] == "Taken off: cue.\n"
+        agent.run("And on.", resume=True)
+        assert model.requests[-1].text.count(CUE_NOTE) == 1
 
 
 @pytest.mark.parametrize("kind", AGENTS)

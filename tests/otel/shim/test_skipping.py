@@ -6,6 +6,7 @@ import pytest
 
 from driftscope import otel
 from driftscope.core.treatment import CUE_NOTE
+from driftscope.mitigation.middleware import cue
 from tests.otel.shim.test_treatments import talk
 from tests.rig.model import Reply, Thinker, ToolCall
 from tests.rig.tmux import wait_for
@@ -122,3 +123,10 @@ def test_no_remedy_is_credited_on_a_model_that_none_helps(cli, model, stopped, o
     assert (code, outcomes) == (1, dict.fromkeys(("replay", "cue", "effort", "flatten"), "no_gain"))
     assert (stopped(1), list(alerts(cli))) == (0, ["skipped_thinking"])
     assert len(model.requests[-1].body["messages"]) == 2 * TURNS + 1
+
+
+def test_what_the_apps_own_middleware_gives_is_not_said_to_be_taken_off(cli, backend, stopped):
+    backend.instrument(attach=True, middleware=[cue()])
+    stopped(1)
+    code, _, err = cli("mitigate", "s", "--remove", "cue")
+    assert (code, "own middleware" in err) == (4, True)

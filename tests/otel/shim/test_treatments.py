@@ -100,6 +100,12 @@ def test_openais_effort_is_set_in_the_history_where_the_model_takes_that(backend
     assert (model.requests[-1].effort, model.requests[-1].body["reasoning"]["effort"]) == ("high", own_level)
 
 
+def test_effort_reaches_every_api(backend, model, app):
+    backend.instrument(middleware=[effort("low")])
+    app.say("First.")
+    assert (model.requests[-1].effort.lower(), backend.lapses) == ("low", [])
+
+
 def test_flatten_keeps_the_last_turns_tool_pairs_in_every_api(backend, model, app):
     def work(request):
         has_result = request.items[-1].kind == "result"
