@@ -279,6 +279,8 @@ class GeminiCli(Agent):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            # It lists its two built-in skills in the order that they load, which varies from run to run.
+            "skills": {"disabled": ["antigravity-support"]},
         }
         write(self.settings_file, settings)
         write(self.home / ".gemini" / "trustedFolders.json", {str(self.cwd): "TRUST_FOLDER"})

@@ -97,6 +97,7 @@ def test_the_arms_differ_only_in_the_context(agent, subject):
     assert PROMPT not in clean.text
     assert (LEAD_IN in context.text) == (LEAD_IN in clean.text)
     if isinstance(agent, GeminiCli):  # No headless run has this tool, so none shares the session's cache.
+        assert "antigravity-support" not in context.system  # Or the order of its skills would vary.
         assert context.tools == [name for name in agent.own.tools if name != "ask_user"]
     else:
         assert context.prefixes[: len(agent.own.prefixes)] == agent.own.prefixes
