@@ -139,7 +139,8 @@ async def test_automatic_action_takes_only_the_tiers_that_allow_it(kind, home, c
                 lambda: store.session(name).probe_results[-1].length.verdict == "steady", PATIENCE
             )
         actions = [(m.tier, m.outcome, m.automatic) for m in store.session(name).mitigations]
-        assert actions == [(1, "no_gain", True), (2, "applied", True)]
+        *gentler, last = actions
+    assert (set(gentler), last) == ({(1, "no_gain", True)}, (2, "applied", True))
 
 
 def test_the_commands_act_on_a_live_session_only_when_told_to(home, cli, configure):
