@@ -22,7 +22,7 @@ from ..core.redaction import redact
 from ..core.settings import DEFAULT_LIMITS
 from ..core.sources import Source
 from ..core.subject import Block, Capability, Profile, Question, Reply, Subject, View
-from ..core.text import digest, printable
+from ..core.text import as_reminder, digest, printable
 from ..core.treatment import CUE_NOTE, Treatment
 from . import catalog
 from .forking import launch
@@ -171,9 +171,9 @@ class AgentSubject(Subject):
         prompt, view = (question.text, question.view) if question.text else self._last_prompt(question.view)
         if question.rules:
             # Where the hooks put them: beside the prompt, so that the cached prefix holds.
-            prompt = f"<system-reminder>\n{question.rules}\n</system-reminder>\n\n{prompt}"
+            prompt = f"{as_reminder(question.rules)}\n\n{prompt}"
         if question.treatment.cue:
-            prompt = f"{prompt}\n\n<system-reminder>\n{CUE_NOTE}\n</system-reminder>"
+            prompt = f"{prompt}\n\n{as_reminder(CUE_NOTE)}"
         if prompt.lstrip().startswith(("/", "!")):
             prompt = f"Question: {prompt}"  # The CLI would run it as a command.
         stop = StopConditions(question.timeout or ASK_SECONDS, [self._closed, *filter(None, [cancel])])

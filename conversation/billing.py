@@ -1,14 +1,12 @@
 """The settings of a request that change what it costs."""
 
-from typing import Literal
-
+from ..core.subject import Tier
 from .bodies.claude_cache import lasts_an_hour
 from .data import string
 from .forms.catalog import ANTHROPIC, CHAT
 from .forms.gemini import pick
 from .model import Conversation
 
-Tier = Literal["fast", "priority"]
 # OpenAI takes `fast` as another name for `priority`. Its `ultrafast` is dearer than both.
 _SERVICE_TIERS: dict[str, Tier] = {"priority": "priority", "fast": "priority", "ultrafast": "fast"}
 

@@ -1,7 +1,7 @@
 """Tolerant access to JSON from outside, and SDK objects as plain JSON."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 import msgspec
@@ -80,3 +80,12 @@ def plain(value: Any) -> Any:
             mode="json", exclude_unset=True, by_alias=True, exclude=hidden, warnings=False
         )
     return plain(dict(cast(Mapping[str, Any], value))) if isinstance(value, Mapping) else value
+
+
+def with_texts(value: object, change: Callable[[str], str]) -> object:
+    """The same data, with each text in it changed. Keys stay."""
+    if isinstance(value, dict):
+        return {name: with_texts(item, change) for name, item in cast(Json, value).items()}
+    if isinstance(value, list):
+        return [with_texts(item, change) for item in cast(list[Any], value)]
+    return change(value) if isinstance(value, str) else value

@@ -12,6 +12,7 @@ from .forms.gemini import omit, pick, put
 from .model import Conversation
 from .model_names import NO_VERSION, claude_version, gpt_version, is_openai_reasoner
 from .servers import Server
+from .treatments.effort import with_setting
 
 _BUDGET = {"type": "enabled", "budget_tokens": 8000}
 _SAMPLING = ("temperature", "top_p", "top_k")
@@ -90,7 +91,7 @@ def _for_openai(conversation: Conversation, model: str, server: Server, asks_for
     elif own and is_openai_reasoner(model) and model != conversation.model:
         effort = _nearest_effort(own, model)
     if effort != form.effort(params):
-        params = _with_effort(conversation, params, string(effort))
+        params = with_setting(replace(conversation, params=params), string(effort)).params
     if effort != own or (is_openai_reasoner(model) and effort != "none"):
         params = without(params, *_NOT_WHILE_REASONING)
     return params
@@ -100,12 +101,6 @@ def _as_openai_names_them(params: Json) -> Json:
     """Of a Chat request that was written for another server."""
     limit = {"max_completion_tokens": params["max_tokens"]} if params.get("max_tokens") else {}
     return limit | without(params, "max_tokens", *_OF_OTHER_SERVERS)
-
-
-def _with_effort(conversation: Conversation, params: Json, effort: str) -> Json:
-    if conversation.form is CHAT and "reasoning" not in params:
-        return params | {"reasoning_effort": effort}
-    return params | {"reasoning": obj(params.get("reasoning")) | {"effort": effort}}
 
 
 def _effort_that_starts_thinking(model: str) -> str | None:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ..core.sources import Source
 from ..core.subject import WHOLE, Block, View
-from ..core.text import digest, estimate_tokens
+from ..core.text import as_reminder, digest, estimate_tokens
 from . import views
 from .attribution import Labels
 from .blocks import BlockReader, LocatedBlock
@@ -62,6 +62,15 @@ class Conversation:
     @property
     def model(self) -> str | None:
         return string(self.params.get("model")) or None
+
+    @property
+    def has_open_model(self) -> bool:
+        """Whether it goes, in the Chat form, to a model that is not known to hide its reasoning."""
+        return self.form is CHAT and not hides_thinking(self.model or "")
+
+    @property
+    def ends_in_prompt(self) -> bool:
+        return bool(self.messages) and all(part.role == "user" for part in self.form.parts(self.messages[-1]))
 
     @property
     def effort(self) -> str | None:
@@ -123,13 +132,13 @@ class Conversation:
         parts = [Part("assistant" if n % 2 else "user", "text", text) for n, text in enumerate(texts) if text]
         return replace(self, messages=self.paired().messages + self.form.build(parts))
 
-    def instructed(self, text: str, as_system: bool = False) -> "Conversation":
-        """With these standing instructions. Signed thinking is bound to what came before it, and goes."""
-        if not text:
-            return self
-        signed = frozenset(block.index for block in self.blocks if block.signed)
-        base = self.apply(View(drop=signed))
-        return base.with_system_text(text) if as_system else base.with_instructions(text)
+    def unsigned(self) -> "Conversation":
+        """Without signed thinking, which is bound to all that came before it."""
+        return self.apply(View(drop=frozenset(block.index for block in self.blocks if block.signed)))
+
+    def instructed(self, text: str) -> "Conversation":
+        """With these standing instructions, which void any signed thinking."""
+        return self.unsigned().with_instructions(text) if text else self
 
     def with_instructions(self, text: str) -> "Conversation":
         """An open model's template may ask for thinking only where there is no system message.
@@ -139,9 +148,8 @@ class Conversation:
         if not text:
             return self
         first = self.messages[0] if self.messages else {}
-        is_open_model = self.form is CHAT and not hides_thinking(self.model or "")
-        if is_open_model and first.get("role") == "user" and isinstance(first.get("content"), str):
-            opening = f"{first['content']}\n\n<system-reminder>\n{text}\n</system-reminder>"
+        if self.has_open_model and first.get("role") == "user" and isinstance(first.get("content"), str):
+            opening = f"{first['content']}\n\n{as_reminder(text)}"
             return replace(self, messages=[first | {"content": opening}, *self.messages[1:]])
         return self.with_system_text(text)
 

@@ -45,6 +45,7 @@ _OPTIONAL_METHODS: dict[Capability, str] = {
     "reopen": "reopened",
     "export": "export",
 }
+Tier = Literal["fast", "priority"]  # a dearer service than the standard one
 Role = Literal["system", "user", "assistant", "tool"]
 BlockKind = Literal["text", "thinking", "tool_call", "tool_result", "media"]
 
@@ -140,7 +141,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     cwd: str | None = None
     subscription: bool = False  # calls may draw on a plan's quota rather than be billed
     hour_cache: bool = False  # What it writes to the prompt cache lasts an hour, and costs more.
-    tier: Literal["fast", "priority"] | None = None  # a dearer service than the standard one
+    tier: Tier | None = None
     primes: bool = False  # It makes one more call for each view, to put that in the prompt cache.
     treatment: Treatment = UNTREATED  # in force
     caveat: str = ""  # how its questions may differ from the session's own calls

@@ -65,3 +65,8 @@ def one_in(chance: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def as_reminder(text: str) -> str:
+    """Marked as the agent CLIs mark what the user did not type."""
+    return f"<system-reminder>\n{text}\n</system-reminder>"

@@ -105,13 +105,13 @@ def _treat_skipping(
     run: ProbeRun, options: EscalationOptions, skipped: skipping.Skipping, opened: ExitStack
 ) -> EscalationResult:
     finding = skipping.finding_of(run.setup, skipped)
-    skipping.store(run.setup, finding)
+    run.setup.record([finding])
     result = _Escalation(run, options, None, opened, skipped).try_remedies(TREATMENTS)
     result.skipping = skipped.counts
     if result.thinks_again:
         statement = f"The model thinks again: {result.thinks_again}"
         cleared = replace(finding, severity="info", statement=statement, next_step="", actions=())
-        skipping.store(run.setup, replace(cleared, id=f"{finding.id}/treated", time=time.time()))
+        run.setup.record([replace(cleared, id=f"{finding.id}/treated", time=time.time())])
     return result
 
 

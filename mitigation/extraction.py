@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, cast
 
-from ..conversation.data import as_object, to_json
+from ..conversation.data import as_object, to_json, with_texts
 from ..core.subject import Block
 from ..core.text import digest, one_line, sentences, short_count
 from . import structured
@@ -121,17 +120,15 @@ def citation(block: Block, call: Block | None) -> str:
 def shortened_call(block: Block) -> str:
     """The same arguments, with long values such as a written file's text cut to their start."""
 
-    def shorten(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: shorten(item) for name, item in cast(dict[str, Any], value).items()}
-        if isinstance(value, list):
-            return [shorten(item) for item in cast(list[Any], value)]
-        if isinstance(value, str) and len(value) > _LONGEST_ARGUMENT:
+    def shorten(value: str) -> str:
+        if len(value) > _LONGEST_ARGUMENT:
             return f"{value[: _LONGEST_ARGUMENT // 2]} {stub(block, 'argument')}"
         return value
 
     arguments = as_object(block.text)
-    return shorten(block.text) if arguments == {"input": block.text} else to_json(shorten(arguments))
+    if arguments == {"input": block.text}:
+        return shorten(block.text)
+    return to_json(with_texts(arguments, shorten))
 
 
 def checkpoint(reasoning: Iterable[str]) -> str:

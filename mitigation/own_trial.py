@@ -23,16 +23,15 @@ def attempt_on_own_steps(
     run: ProbeRun, skipping: Skipping, current: Arm, remedy: Arm, rounds: int, stage: str
 ) -> Trial:
     """A few cut-off replies show whether it thinks at all. Only then are whole ones paid for."""
-    steps = skipping.steps
-    upcoming = itertools.cycle(steps)
-    glimpses = Replayer(run, steps)
+    upcoming = itertools.cycle(skipping.steps)
+    glimpses = Replayer(run)
     glimpses.ask(list(itertools.islice(upcoming, _GLIMPSES)), {"after": remedy}, stage, GLIMPSE)
     if refusal := refusal_in(glimpses.replies("after")):
         return Trial(Measurement(), Measurement(), False, refusal)
     seen = glimpses.samples("after")
     if not _thinks_nearly_as_often(seen, skipping.alone):
         return Trial(Measurement(), Measurement(), False, f"{share(seen)} replies think with it")
-    replayer = Replayer(run, steps)
+    replayer = Replayer(run)
     arms = {"before": current, "after": remedy, "clean": Arm()}
     trial = Trial(Measurement(), Measurement(), None)
     for _ in range(rounds):

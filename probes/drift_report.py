@@ -121,7 +121,7 @@ def publish(run: ProbeRun, evidence: Evidence) -> DriftReport:
         decided = result.length.verdict != "inconclusive"
         cleared = _cleared(setup, result, [kind for kind, text in claims.items() if decided and not text])
         events = [result, *findings, *cleared]
-        setup.store.add(events if setup.store.info(setup.session.id) else [setup.session.info, *events])
+        setup.record(events)
     return DriftReport(
         result, run.runner.meter.spent, run.runner.stopped, findings, evidence, collapse, events
     )

@@ -108,8 +108,7 @@ class EndpointSubject(Subject):
         return unaskable or (asking.why_not_edit(self.conversation) if capability == "edit" else None)
 
     def why_not_try(self, treatment: Treatment) -> str | None:
-        sent = replace(self._as_sent, params=self._as_sent.params | {"model": self._model})
-        return self.why_not("edit") or applying.why_not(sent, treatment)
+        return self.why_not("edit") or applying.why_not(self._as_sent, treatment)
 
     def blocks(self) -> Sequence[Block]:
         return self.conversation.blocks

@@ -29,9 +29,9 @@ class Step(NamedTuple):
 
 
 def last_steps(setup: ProbeSetup) -> list[Step]:
-    """Its last replies that have a history to take away, oldest first."""
+    """Its last replies that have a history to take away, oldest first. None if it still thinks."""
     subject = setup.subject
-    if subject.why_not("edit"):
+    if not _may_skip(setup.session) or subject.why_not("edit"):
         return []
     blocks = [block for block in subject.blocks() if block.source is not Source.FIXED]
     starts = [now for before, now in pairwise(blocks) if now.role == "assistant" != before.role]
@@ -64,7 +64,7 @@ def _last_exchange(blocks: Sequence[Block]) -> set[int]:
     return {block.message_index for block in blocks if block.message_index >= call}
 
 
-def may_skip(session: Session) -> bool:
+def _may_skip(session: Session) -> bool:
     """False where the session's own record shows that it still thinks, so that nothing need be spent."""
     calls = session.main_calls
     if session.info.origin == "transcript":
@@ -77,9 +77,8 @@ def may_skip(session: Session) -> bool:
 class Replayer:
     """Asks steps under several arms, and keeps each arm's samples. The arm "clean" gets each step alone."""
 
-    def __init__(self, run: ProbeRun, steps: Sequence[Step]) -> None:
+    def __init__(self, run: ProbeRun) -> None:
         self._run = run
-        self.steps = steps
         self._replies: dict[str, list[tuple[Step, Reply]]] = {}
 
     def ask(

@@ -2,7 +2,7 @@
 
 import fcntl
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from statistics import median
 from ..core.control import Control
 from ..core.errors import Unavailable
 from ..core.paths import runtime_dir
+from ..core.records import Event
 from ..core.session import Session
 from ..core.settings import Settings, Thresholds
 from ..core.store import Store
@@ -93,6 +94,11 @@ class ProbeSetup:
         if stored and failed and time.time() - stored.created >= _RETRY_UNUSABLE_AFTER:
             return None
         return stored
+
+    def record(self, events: Sequence[Event]) -> None:
+        """Stores them, and with them the session, if it is a file that the store has not seen."""
+        is_known = self.store.info(self.session.id)
+        self.store.add(events if is_known else [self.session.info, *events])
 
     def describe(self) -> tuple[str, ...]:
         """Lines for a plan: which probes are used, and whether their baseline has to be made."""

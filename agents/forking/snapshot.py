@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,7 +15,7 @@ from ...conversation.forms.base import MEDIA_TOKENS, Part
 from ...conversation.plans import TodoList
 from ...conversation.tools import source_of
 from ...core.sources import Source
-from ...core.subject import Block, View
+from ...core.subject import Block, Tier, View
 from ...core.text import estimate_tokens
 
 
@@ -39,7 +39,7 @@ class Snapshot:
     fixed_prompt: str = ""  # the system prompt and tools, where the transcript holds them
     subscription: bool = False
     hour_cache: bool = False
-    tier: Literal["fast", "priority"] | None = None
+    tier: Tier | None = None
     compactions: int = 0
     mid_turn: bool = False
     typed: list[str] = field(default_factory=list[str])  # all the user's words, also those compacted away

@@ -52,7 +52,9 @@ class Build:
     def open(self, context: Conversation) -> Subject:
         """This build, with the context before each question."""
         if self.system_prompt is not None:
-            context = _without_system(context).instructed(self.system_prompt, as_system=True)
+            context = _without_system(context)
+        if self.system_prompt:
+            context = context.unsigned().with_system_text(self.system_prompt)
         if self.effort or self.tools is not None:
             context = self._with_settings(context)
         if self.command:

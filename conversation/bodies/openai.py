@@ -3,6 +3,7 @@
 from ...core.subject import Question
 from ..data import Json, count, obj, objs, string, without
 from ..forms.catalog import CHAT, RESPONSES
+from ..forms.responses_updates import UPDATE
 from ..model import Conversation
 from ..model_names import is_claude, is_openai_reasoner
 from ..servers import Server
@@ -62,7 +63,7 @@ def _free_text(body: Json) -> Json:
     """Without an output format, whether the request or an update in its history sets one."""
     plain_text = {"text": {"format": {"type": "text"}}}
     items = [
-        item | plain_text if item.get("type") == "configuration_update" and "text" in item else item
+        item | plain_text if item.get("type") == UPDATE and "text" in item else item
         for item in objs(body[RESPONSES.key])
     ]
     text = {"text": without(obj(body["text"]), "format")} if "text" in body else {}

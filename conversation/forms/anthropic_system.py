@@ -6,6 +6,7 @@ One that has content must follow a user's message, and be last or come before a 
 from collections.abc import Sequence
 from itertools import groupby
 
+from ...core.text import as_reminder
 from ..data import Json, obj, objs, string, without
 from .base import joined
 
@@ -92,4 +93,4 @@ def _reminder_of(message: Json) -> list[Json]:
     text = joined(message.get("content"))
     if not text.strip() or message.get("clear_at") == "next_user_message":
         return []
-    return [{"role": "user", "content": f"<system-reminder>\n{text}\n</system-reminder>"}]
+    return [{"role": "user", "content": as_reminder(text)}]

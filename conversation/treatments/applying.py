@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...core.subject import View
+from ...core.text import as_reminder
 from ...core.treatment import CUE_NOTE, Treatment
-from ..forms.catalog import CHAT
 from ..model import Conversation
-from ..model_names import hides_thinking
 from . import effort
 from .flattening import flattened
 from .thoughts import Thought, missing, replayed
 
-NOTE = f"<system-reminder>\n{CUE_NOTE}\n</system-reminder>"
+NOTE = as_reminder(CUE_NOTE)
 # llama.cpp leaves a thought open only if it has begun. The word commits the model to nothing.
 _OPENED = {"role": "assistant", "content": "", "reasoning_content": "Okay,"}
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
@@ -20,19 +18,15 @@ _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 def why_not(conversation: Conversation, treatment: Treatment, thoughts: Sequence[Thought] = ()) -> str | None:
     """Why this would be refused, or would change nothing."""
-    if treatment.replay and not is_open_model(conversation):
+    if treatment.replay and not conversation.has_open_model:
         return "this model's reasoning is hidden or signed, so it cannot be put back afterwards"
     if treatment.replay and not missing(conversation, thoughts):
         return "no reasoning that is missing from the history was kept"
-    if treatment.cue == "open" and not is_open_model(conversation):
+    if treatment.cue == "open" and not conversation.has_open_model:
         return "its provider does not let a reply's thinking be opened"
     if treatment.flatten and not any(block.role == "assistant" for block in conversation.blocks):
         return "there is no earlier reply"
     return None
-
-
-def is_open_model(conversation: Conversation) -> bool:
-    return conversation.form is CHAT and not hides_thinking(conversation.model or "")
 
 
 def with_lasting_part(conversation: Conversation, treatment: Treatment, noted: bool = False) -> Conversation:
@@ -53,12 +47,12 @@ def with_passing_part(
     """What is done to each request anew."""
     if treatment.flatten:
         conversation = flattened(conversation)
-    if treatment.replay and is_open_model(conversation):
+    if treatment.replay and conversation.has_open_model:
         conversation = replayed(conversation, thoughts, treatment.replay)
     if treatment.effort and not effort.is_set_by_message(conversation):
         conversation = effort.with_setting(conversation, treatment.effort)
     awaits_reply = bool(conversation.messages) and conversation.messages[-1].get("role") != "assistant"
-    if treatment.cue == "open" and is_open_model(conversation) and awaits_reply:
+    if treatment.cue == "open" and conversation.has_open_model and awaits_reply:
         messages = [*conversation.messages, _OPENED]
         conversation = replace(conversation, messages=messages, params=conversation.params | _CONTINUE)
     return conversation
@@ -69,9 +63,7 @@ def treated(
 ) -> Conversation:
     """For a question, which no later request follows."""
     if treatment.flatten:
-        conversation = conversation.apply(
-            View(drop=frozenset(b.index for b in conversation.blocks if b.signed))
-        )
+        conversation = conversation.unsigned()
     return with_passing_part(with_lasting_part(conversation, treatment), treatment, thoughts)
 
 

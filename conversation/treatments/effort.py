@@ -45,8 +45,7 @@ def with_message(conversation: Conversation, level: str) -> Conversation:
     if conversation.form is ANTHROPIC:
         message = {"role": "system", "content": [], "output_config": {"effort": level}}
     messages = conversation.messages
-    is_prompt = bool(messages) and all(part.role == "user" for part in conversation.form.parts(messages[-1]))
-    place = len(messages) - is_prompt
+    place = len(messages) - conversation.ends_in_prompt
     return replace(conversation, messages=[*messages[:place], message, *messages[place:]]).arranged()
 
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...conversation.data import Json
 from ...conversation.forms.base import paragraphs
 from ...conversation.model import Conversation
 from ...conversation.treatments.applying import with_lasting_part
 from ...core.subject import View
+from ...core.text import as_reminder
 from ...core.treatment import UNTREATED, Treatment
 from . import lapses
 from .identity import dropped_from, message_gists, owner_gist
 from .orders import Order, ready_to_send
-from .stand_in import StandIn, unsigned
+from .stand_in import StandIn
 
 
 class Rewriter:
@@ -72,7 +72,7 @@ class Rewriter:
                 conversation = order.carried_out(conversation)
         instructions = _joined(self._rules, *self._added)
         if instructions != self._instructions:
-            conversation = unsigned(conversation)
+            conversation = conversation.unsigned()
         return conversation.with_instructions(instructions)
 
     def current(self, given: Conversation, gists: list[int]) -> Conversation:
@@ -95,7 +95,7 @@ class Rewriter:
         instructions, self._added = _joined(self._rules, *texts), texts
         if instructions != self._instructions:
             self._instructions = instructions
-            if (stripped := unsigned(conversation)) is not conversation:
+            if (stripped := conversation.unsigned()) is not conversation:
                 conversation = self.keep(stripped, gists, ordered=False)
         return conversation.with_instructions(instructions)
 
@@ -104,7 +104,7 @@ class Rewriter:
         before = self.given
         self.asked = asked
         treatment = asked | self.treatment
-        opens_turn = bool(conversation.messages) and _is_prompt(conversation, conversation.messages[-1])
+        opens_turn = conversation.ends_in_prompt
         if not opens_turn and not before.flatten:
             treatment = treatment.without("flatten")  # It would void the turn's signed thinking.
         self.given = treatment
@@ -153,7 +153,7 @@ class Rewriter:
         """An app trims its history to fit a limit, so what goes out is never larger than its own request."""
         assert self._stand_in
         conversation = self._stand_in.put_into_window(given, gists, dropped)
-        if conversation.tokens < unsigned(given).tokens:
+        if conversation.tokens < given.unsigned().tokens:
             return self.keep(conversation, gists, ordered=False)
         self._drop(lapses.OUTGROWN)
         return given
@@ -207,7 +207,7 @@ class Request:
 
     def remind(self, text: str) -> None:
         """Adds a note after the last message. It stays there in later requests, so the prompt cache holds."""
-        note = f"<system-reminder>\n{text.replace('</system-reminder>', '')}\n</system-reminder>"
+        note = as_reminder(text.replace("</system-reminder>", ""))
         self.conversation = self.conversation.followed_by(note)
         self._on_remind(self.conversation)
 
@@ -219,10 +219,6 @@ class Request:
         """Makes this view of `conversation` the context of this call and of those that continue it."""
         before, self.conversation = self.conversation, self.conversation.apply(view)
         self._on_replace(before, self.conversation)
-
-
-def _is_prompt(conversation: Conversation, message: Json) -> bool:
-    return all(part.role == "user" for part in conversation.form.parts(message))
 
 
 def _joined(*texts: str) -> str:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ...conversation.data import Json
 from ...conversation.model import Conversation
-from ...core.subject import View
 from .identity import gist_of, opening_length, without_cache_marks
 from .weighing import weigh
 
@@ -42,7 +41,7 @@ class StandIn(NamedTuple):
         in_head = dropped < (prompts[0] if prompts else end)[0]
         kept = self.messages if in_head else own[: place - dropped] + self.messages[place_here:]
         messages = given.messages[:start] + kept + own[len(self.covered) - dropped :]
-        return unsigned(replace(given, messages=messages))
+        return replace(given, messages=messages).unsigned()
 
     def _shared_prompts(self, given: Conversation) -> list[tuple[int, int]]:
         """Where each prompt that is unchanged stands: among the covered messages, and among ours."""
@@ -59,8 +58,3 @@ class StandIn(NamedTuple):
             if found:
                 pairs.append((found.pop(), place_here))
         return pairs[::-1]
-
-
-def unsigned(conversation: Conversation) -> Conversation:
-    signed = frozenset(block.index for block in conversation.blocks if block.signed)
-    return conversation.apply(View(drop=signed))

@@ -2,9 +2,8 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any, cast
 
-from ...conversation.data import as_object, to_json
+from ...conversation.data import as_object, to_json, with_texts
 from ...core.subject import Block, View
 
 # Figures make it about as many tokens a character as code and logs are.
@@ -21,19 +20,13 @@ def blanked(blocks: Iterable[Block], until: int | None = None, stretch: float = 
 
 
 def _blank(block: Block, stretch: float) -> str:
-    def like(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: like(item) for name, item in cast(dict[str, Any], value).items()}
-        if isinstance(value, list):
-            return [like(item) for item in cast(list[Any], value)]
-        if isinstance(value, str) and len(value) > _LONGEST_KEPT:
-            return _filler(round(len(value) * stretch), block.index)
-        return value
+    def like(text: str) -> str:
+        return _filler(round(len(text) * stretch), block.index) if len(text) > _LONGEST_KEPT else text
 
     arguments = as_object(block.text) if block.kind == "tool_call" else None
     if arguments is None or arguments == {"input": block.text}:
         return _filler(round(len(block.text) * stretch), block.index)
-    return to_json(like(arguments))
+    return to_json(with_texts(arguments, like))
 
 
 def _filler(length: int, seed: int) -> str:

@@ -60,7 +60,7 @@ def diagnose(run: ProbeRun) -> tuple[Diagnosis, DriftReport]:
     skipped = skipping.check_skipping(run)
     if skipped and skipped.confirmed:
         finding = skipping.finding_of(run.setup, skipped)
-        skipping.store(run.setup, finding)
+        run.setup.record([finding])
         probe = current_probe(run.setup.session)
         if not (probe and probe.length.verdict == "drift"):
             return _of_skipping(finding), unmeasured(run, _NOT_PROBED)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...core.dropped_reasoning import dropped_reasoning
 from ...core.records import Finding
-from ..own_steps import GLIMPSE, ON_OWN_WORK, Replayer, Step, last_steps, may_skip
+from ..own_steps import GLIMPSE, ON_OWN_WORK, Replayer, Step, last_steps
 from ..probe import Sample
 from ..quality import skipping_is_confirmed
 from ..run import ProbeRun, ProbeSetup
@@ -36,7 +36,7 @@ def share(samples: list[Sample]) -> str:
 
 def plan_lines(setup: ProbeSetup) -> list[str]:
     """What the check would do, and what is known for free."""
-    steps = last_steps(setup) if may_skip(setup.session) else []
+    steps = last_steps(setup)
     if not steps:
         return []
     estimate = setup.estimate(len(steps) + _AT_ONCE, len(steps) + _AT_ONCE, len(steps), output_tokens=GLIMPSE)
@@ -48,10 +48,10 @@ def plan_lines(setup: ProbeSetup) -> list[str]:
 
 def check_skipping(run: ProbeRun) -> Skipping | None:
     """None where nothing was asked. Each reply is cut off as soon as it shows whether the model thinks."""
-    steps = last_steps(run.setup) if may_skip(run.setup.session) else []
+    steps = last_steps(run.setup)
     if not steps:
         return None
-    replayer = Replayer(run, steps)
+    replayer = Replayer(run)
     upcoming = itertools.cycle(steps)
     found = Skipping(False, [], [], steps)
     for asked in range(_AT_ONCE, MOST_PAIRS + 1, _AT_ONCE):
@@ -83,8 +83,3 @@ def finding_of(setup: ProbeSetup, skipping: Skipping) -> Finding:
         actions=("mitigate",),
         data=(ON_OWN_WORK,),
     )
-
-
-def store(setup: ProbeSetup, finding: Finding) -> None:
-    is_known = setup.store.info(setup.session.id)
-    setup.store.add([finding] if is_known else [setup.session.info, finding])
