@@ -59,7 +59,7 @@ class TreatmentRemedy(Remedy):
             return Deployment(
                 log.add(self.tier, "proposed", detail=way), f"It gains, but has no way in: {way}."
             )
-        undo = f"`driftscope mitigate --remove {self.name}` takes it off."
+        undo = f"`driftscope mitigate TARGET --remove {self.name}` takes it off."
         return Deployment(log.add(self.tier, "applied", detail=how), f"{how} {undo}")
 
 

@@ -9,7 +9,9 @@ import threading
 import pytest
 from msgspec.structs import replace
 
+from driftscope.core.store import Store
 from driftscope.core.subject import Profile
+from driftscope.monitor.collector.metrics import Dashboard
 from driftscope.probes.cost import Caps
 from driftscope.probes.drift import plan_probes, run_probes
 from driftscope.probes.settings import ProbeSettings
@@ -91,6 +93,11 @@ def test_what_was_spent_is_stored_and_shown(cli, tmp_path, settings):
     assert stored["calls"] == len(model.requests)
     assert stored["dollars"] == pytest.approx(found["spent"]["dollars"])
     assert f"In all: {len(model.requests)} calls" in cli("spent")[1]
+    with Store.open() as store:
+        exported = {name: points for name, _, points, *_ in Dashboard(store).metrics()}
+    by_action = (("action", "probe"),)
+    assert exported["driftscope.spent.calls"] == {by_action: len(model.requests)}
+    assert exported["driftscope.spent.dollars"] == {by_action: pytest.approx(stored["dollars"])}
 
 
 def test_an_interrupted_run_keeps_what_it_paid_for(cli, tmp_path, settings):
