@@ -43,6 +43,8 @@ class EscalationOptions:
     approve: Callable[[int | TreatmentName, str], bool]
     hooked: bool = False  # the session calls driftscope's hooks
     automatic: bool = False  # nobody asked for this
+    only: tuple[str, ...] = ()  # the names of the remedies to try, if not all
+    shortening: bool = False  # Treat shorter thinking, even if the model also skips it.
 
 
 class TierResult(NamedTuple):
@@ -85,7 +87,7 @@ def describe_escalation(setup: ProbeSetup) -> tuple[str, ...]:
 
 def escalate(run: ProbeRun, options: EscalationOptions) -> EscalationResult:
     """Skipped thinking is treated first, as the worse failure. Without it or drift, no remedy is tried."""
-    skipped = None if options.automatic else skipping.check_skipping(run)
+    skipped = None if options.automatic or options.shortening else skipping.check_skipping(run)
     probe = current_probe(run.setup.session)
     has_drifted = probe is not None and probe.length.verdict == "drift"
     with ExitStack() as opened:
@@ -147,6 +149,8 @@ class _Escalation:
         for kind in kinds:
             if result.recovered or result.thinks_again or self._run.runner.stopped:
                 break
+            if self._options.only and kind.name not in self._options.only:
+                continue
             remedy = kind(
                 setup=self._run.setup,
                 probe=self._probe,

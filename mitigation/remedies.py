@@ -41,6 +41,7 @@ class Remedy(ABC):
     """
 
     tier: ClassVar[int]
+    name: ClassVar[str]
     treatment_name: ClassVar[TreatmentName | None] = None
 
     setup: ProbeSetup
@@ -53,9 +54,8 @@ class Remedy(ABC):
         """Why it is not worth trying, or None."""
         return None
 
-    @property
-    def name(self) -> str:
-        return self.treatment_name or ACTIONS[self.tier]
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.treatment_name or ACTIONS[cls.tier]
 
     @abstractmethod
     def arms(self) -> list[Arm]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
+from ..conversation.written_calls import written_call
 from ..core.session import Session
 from ..core.sources import Source
 from ..core.subject import Block, Question, Reply, View
@@ -129,4 +130,5 @@ class Replayer:
 
 
 def _action(reply: Reply) -> frozenset[str]:
-    return frozenset(name for name, _ in reply.tool_calls)
+    calls = reply.tool_calls or filter(None, [written_call(reply.text)])
+    return frozenset(name for name, _ in calls)

@@ -13,12 +13,12 @@ from .runner import Arm
 from .screening import CLEAN_ARM
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2)
-_ROUNDS = 4
+_MOST_ROUNDS = 4
 
 
 def plan_sweep(setup: ProbeSetup) -> tuple[str, ...]:
     """What a sweep would do and cost, for the user to agree to."""
-    calls = _ROUNDS * setup.probing.count
+    calls = _rounds(setup) * setup.probing.count
     sizes = [_size(setup, arm) for arm in _prefixes(setup).values()]
     estimate = setup.estimate(round(calls * sum(sizes) / max(*sizes, 1)), 2 * calls)
     what = f"Up to {calls} probes at each of {len(sizes)} sizes, priced above as calls of the full size."
@@ -34,7 +34,7 @@ def sweep(run: ProbeRun) -> horizon.Horizon:
         return all(comparison.measure(name, "short").verdict != "inconclusive" for name in prefixes)
 
     arms = {"clean": CLEAN_ARM, "short": SHORT_ARM, **prefixes}
-    comparison = run.compare(arms, "probing several sizes", decided, _ROUNDS)
+    comparison = run.compare(arms, "probing several sizes", decided, _rounds(setup))
     points = [
         horizon.Point(max(_size(setup, arm), 1), comparison.measure(name, "short"))
         for name, arm in prefixes.items()
@@ -51,6 +51,10 @@ def sweep(run: ProbeRun) -> horizon.Horizon:
         floor if floor.samples else None,
         setup.profile.server,
     )
+
+
+def _rounds(setup: ProbeSetup) -> int:
+    return min(max(setup.probing.max_samples // setup.probing.count, 1), _MOST_ROUNDS)
 
 
 def _size(setup: ProbeSetup, arm: Arm) -> int:

@@ -17,12 +17,24 @@ if TYPE_CHECKING:
     from ...mitigation.escalation import TierResult
     from ...monitor.actions.targets import Target
 
+_REMEDY_NAMES = ("rules", *TREATMENT_NAMES, "compaction", "handoff", "routing")
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_target(parser)
     add_output(parser, "of a conversation file: write it here with the remedies that gained")
     parser.add_argument("--read-only", action="store_true", help="only show the estimate")
     parser.add_argument("--dry-run", action="store_true", help="measure every tier on forks, and deploy none")
+    parser.add_argument(
+        "--only",
+        metavar="REMEDY",
+        action="append",
+        choices=_REMEDY_NAMES,
+        help=f"try just this one of {', '.join(_REMEDY_NAMES)}; may be repeated",
+    )
+    parser.add_argument(
+        "--shortening", action="store_true", help="treat shorter thinking, even if the model also skips it"
+    )
     parser.add_argument(
         "--remove",
         metavar="REMEDY",
@@ -42,9 +54,13 @@ def run(args: argparse.Namespace) -> int:
         output = checked_output(args.output, target)
         if output and not target.subject.supports("export"):
             raise InputError("-o is for a conversation file; for a session use `compact -o` or `handoff -o`")
-        plan = mitigate.prepare(
-            target, mitigate.MitigateOptions(**probing_arguments(args), dry_run=args.dry_run)
+        options = mitigate.MitigateOptions(
+            **probing_arguments(args),
+            dry_run=args.dry_run,
+            only=tuple(args.only or ()),
+            shortening=args.shortening,
         )
+        plan = mitigate.prepare(target, options)
         if args.read_only:
             return _preview(plan.lines, args.json)
         result = carry_out(plan, args)

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ...core.errors import Exit
 from ...core.findings import next_step_with_commands, probe_evidence, with_interval
@@ -23,7 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--quick", action="store_true", help="a third of the cost; rules out a drop of 30%%, not 20%%"
     )
     parser.add_argument(
-        "--max-samples", metavar="N", type=positive_int, help="the most probes to ask in context"
+        "--max-samples",
+        metavar="N",
+        type=positive_int,
+        help="the most probes to ask in context, or at each size",
     )
     parser.add_argument(
         "--sweep",
@@ -85,8 +88,12 @@ def _print_text(report: "DriftReport") -> None:
 def _sweep(args: argparse.Namespace) -> int:
     from ...monitor.actions import sweep
     from ...monitor.actions.probing import ProbingOptions
+    from ...probes.settings import ProbeSettings
 
     with open_target(args) as target:
+        if args.max_samples:
+            probing = replace(target.settings.table(ProbeSettings), max_samples=args.max_samples)
+            target.settings = target.settings.overriding(probing)
         result = carry_out(sweep.prepare(target, ProbingOptions(**probing_arguments(args))), args)
     if args.json:
         print_json({**asdict(result.horizon), "notes": result.notes, "spent": result.spent})

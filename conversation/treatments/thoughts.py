@@ -9,6 +9,7 @@ from ..forms.base import Part
 from ..forms.catalog import CHAT
 from ..forms.chat import REASONING_KEYS, reasoning_of
 from ..model import Conversation
+from ..written_calls import call_in_short, written_call
 
 _OPENS = "<think>"
 _CLOSES = "</think>"
@@ -18,12 +19,14 @@ class Thought(NamedTuple):
     reply: Hashable  # what tells the reply that it led to from others
     text: str  # empty where the model did not think
     field: str  # the key under which the server sent it
+    written: Hashable = None  # a tool call in that reply's text, which the app may have made a real one
 
 
 def thought_of(message: Json, reasoning: str) -> Thought:
     """Of a reply as the server sent it."""
     field = next((key for key in REASONING_KEYS if message.get(key)), REASONING_KEYS[0])
-    return Thought(_identity(CHAT.parts(message)), reasoning, field)
+    written = written_call(string(message.get("content")))
+    return Thought(_identity(CHAT.parts(message)), reasoning, field, written and call_in_short(*written))
 
 
 def missing(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int, Thought]:
@@ -68,8 +71,9 @@ def _places(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int
     for index, message in reversed(list(enumerate(conversation.messages))):
         if message.get("role") != "assistant":
             continue
-        reply = _identity(CHAT.parts(message))
-        place = next((place for place in reversed(range(end)) if thoughts[place].reply == reply), None)
+        parts = CHAT.parts(message)
+        reply = _identity(parts)
+        place = next((place for place in reversed(range(end)) if _is_of(thoughts[place], reply, parts)), None)
         if place is not None:
             end = found[index] = place
     return found
@@ -80,6 +84,13 @@ def _identity(parts: list[Part]) -> Hashable:
     text = "".join(part.text for part in parts if part.kind == "text")
     calls = tuple((part.call_id, part.tool_name) for part in parts if part.kind == "tool_call")
     return hash(("".join(text.rpartition(_CLOSES)[2].split()), calls))
+
+
+def _is_of(thought: Thought, reply: Hashable, parts: list[Part]) -> bool:
+    if thought.reply == reply or thought.written is None:
+        return thought.reply == reply
+    calls = (call_in_short(part.tool_name, part.text) for part in parts if part.kind == "tool_call")
+    return thought.written in calls
 
 
 def _shows_thinking(message: Json) -> bool:

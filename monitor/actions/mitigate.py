@@ -25,6 +25,8 @@ _ROUTING_TIER = 4
 class MitigateOptions(ProbingOptions):
     dry_run: bool = False  # Deploy no tier.
     automatic: bool = False  # Ask nobody, and deploy the tiers that the settings allow.
+    only: tuple[str, ...] = ()
+    shortening: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ def prepare(target: Target, options: MitigateOptions | None = None) -> Plan[Miti
                 approve=approve,
                 hooked=has_hooks(target.session),
                 automatic=options.automatic,
+                only=options.only,
+                shortening=options.shortening,
             ),
         )
         raise_if_down(

@@ -1,81 +1,92 @@
-"""The remedy study's real replies: a tool-using app whose model stops thinking, and all that it was asked."""
+"""A tape of the study: every reply that the real model gave in one session, and about it."""
 
-import re
-from collections import defaultdict, deque
-from collections.abc import Iterable
+import itertools
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
-from ...conversation.data import Json, obj, objs, string, to_json
+from ...conversation.data import Json, obj, objs, to_json
+from ...conversation.replies import read_answer, reply_of
+from ...core.store import Store
+from ...core.subject import Reply
 from ...core.text import digest
+from ...probes import baseline
+from ...probes.settings import ProbeSettings
 
-TAPE = Path(__file__).with_name("tape.jsonl")
-TOOLS: list[Json] = [
-    {
-        "type": "function",
-        "function": {
-            "name": "read_file",
-            "description": "Returns the text of a file.",
-            "parameters": {
-                "type": "object",
-                "properties": {"path": {"type": "string"}},
-                "required": ["path"],
-            },
-        },
-    }
-]
-MOST_TOKENS = 900  # of a reply
-_WRITTEN_CALL = re.compile(r'"name":\s*"read_file",\s*"arguments":\s*(\{"path":\s*"[^"\\]*"\})')
+FOLDER = Path(__file__).parent
+ORDERS = "orders.jsonl"  # an app with a tool, whose model skips its thinking
+REVIEWS = "reviews.jsonl"  # a session after which its thoughts are shorter
+SESSION = "session"  # the part that holds the app's calls before any command
+TREATED = "treated"  # and those after `mitigate`
+ASKED = "asked"  # the part that holds what driftscope's commands asked
+# The study and the demo share these, so that the demo asks what was recorded.
+PROBING = ProbeSettings(
+    set=str(FOLDER / "probes.toml"),
+    count=5,
+    screen_samples=1,
+    clean_samples=3,
+    max_samples=30,
+    floor=False,
+    max_tokens=1200,
+    timeout=7200,
+    retries=0,
+)
 
 
-class Taped(msgspec.Struct, kw_only=True):
-    part: str  # "before" for the app's own calls, or else the command that asked
-    request: str  # see `key_of`
-    added: list[Json]  # what the app itself had added to its history since the last reply
+class Place(msgspec.Struct, frozen=True, array_like=True):
+    part: str
+    request: str  # a digest of what was put to the model
+    repeat: int  # how often the same had been asked before
+
+
+class AppCall(msgspec.Struct, omit_defaults=True):
+    added: list[Json]  # what the app had added to its history since the last reply
+    kept: Json  # what it kept of this one
+    tools: list[Json] = []
+
+
+class Taped(msgspec.Struct, kw_only=True, omit_defaults=True):
+    place: Place
+    seconds: tuple[int, int]  # when it was asked and answered
+    question: str = ""  # the request's last words, for a reader
+    app: AppCall | None = None
     response: Json
 
-
-def key_of(body: Json) -> str:
-    """Equal for requests that put the same to the model."""
-    said = [
-        (
-            message.get("role"),
-            message.get("content") or "",
-            message.get("reasoning_content"),
-            [obj(call.get("function")).get("arguments") for call in objs(message.get("tool_calls"))],
-        )
-        for message in objs(body.get("messages"))
-    ]
-    return digest(to_json([said, body.get("max_tokens")]))
+    @property
+    def reply(self) -> Reply:
+        answer = read_answer("chat", self.response)
+        answer.shows_thinking = True  # The server sent all the thinking there was.
+        return reply_of(answer)
 
 
-def kept_by_the_app(response: Json) -> Json:
-    """As most apps do, it keeps a reply's text and tool calls, and not its reasoning."""
-    message = obj(objs(response.get("choices"))[0].get("message"))
-    text = string(message.get("content"))
-    if message.get("tool_calls"):
-        return {"role": "assistant", "content": text, "tool_calls": message["tool_calls"]}
-    # A small model may write its call without the tags that its server looks for.
-    if written := _WRITTEN_CALL.search(text):
-        function = {"name": "read_file", "arguments": written[1]}
-        call = {"type": "function", "function": function, "id": f"call-{digest(text)}"}
-        return {"role": "assistant", "content": "", "tool_calls": [call]}
-    return {"role": "assistant", "content": text}
-
-
-def read_tape(path: Path = TAPE) -> list[Taped]:
+def read_tape(path: Path) -> list[Taped]:
     return msgspec.json.Decoder(Taped).decode_lines(path.read_bytes()) if path.exists() else []
 
 
-class Player:
-    """Gives each reply once, since a repeat would pass for a new sample."""
+class Places:
+    """Gives a request a new place each time, since a repeated reply would pass for a new sample."""
 
-    def __init__(self, taped: Iterable[Taped]) -> None:
-        self._left: defaultdict[tuple[str, str], deque[Json]] = defaultdict(deque)
-        for each in taped:
-            self._left[each.part, each.request].append(each.response)
+    def __init__(self, part: str) -> None:
+        self._part = part
+        self._repeats: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+        self._lock = threading.Lock()
 
-    def reply_to(self, part: str, body: Json) -> Json | None:
-        left = self._left[part, key_of(body)]
-        return left.popleft() if left else None
+    def next_for(self, body: Json) -> Place:
+        request = digest(to_json([list(map(_said, objs(body.get("messages")))), body.get("max_tokens")]))
+        with self._lock:
+            return Place(self._part, request, next(self._repeats[request]))
+
+
+def _said(message: Json) -> tuple[object, ...]:
+    arguments = [obj(call.get("function")).get("arguments") for call in objs(message.get("tool_calls"))]
+    return message.get("role"), message.get("content") or "", message.get("reasoning_content"), arguments
+
+
+def forget_baselines(store: Store, model: str | None) -> None:
+    """Each command plays the tape from its start, so no earlier sample may be carried over."""
+    for kept in baseline.stored_baselines(store):
+        if kept.model == model:
+            store.documents.delete(baseline.BASELINES, kept.key)

@@ -150,8 +150,9 @@ def _context_drift(run: ProbeRun, report: DriftReport) -> Diagnosis:
         found.cause = "cumulative"
         found.statement = "The drift comes from the size of the context, and from no one message"
         remember(run.setup.store, run.setup.session.id, ())
-    elif not run.runner.stopped:
-        calls = run.setup.settings.table(DiagnosisSettings).bisection_calls
+    settings = run.setup.settings.table(DiagnosisSettings)
+    if (settings.always_search or not size.explains) and not run.runner.stopped:
+        calls = settings.bisection_calls
         # The clean samples are many, so they say best what is usual for each probe.
         floor = measure(lengths(evidence.clean), lengths(reference), run.setup.thresholds).ratio
         locator = Locator(run.sampler(), evidence.clean, floor or 1)

@@ -11,6 +11,7 @@ class DiagnosisSettings(ConfigTable, frozen=True):
     bisection_calls: Positive = 180
     max_calls: Positive = 500  # with the baseline and the probes that come first
     max_dollars: Dollars = 40.0
+    always_search: bool = False  # for a culprit, even where size explains the drop
 
     @property
     def caps(self) -> Caps:

@@ -1,6 +1,6 @@
 """Prints a llama.cpp server's chat template, changed to show the model's earlier tool calls.
 
-python -m bench.remedy_study.template http://127.0.0.1:8089 > tools.jinja
+python -m bench.study.template http://127.0.0.1:8089 > tools.jinja
 
 SmolLM3's own leaves them out, and llama.cpp then does not read tool calls in its replies either.
 """

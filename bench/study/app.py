@@ -1,0 +1,130 @@
+"""An app with the shim attached, and driftscope's commands run on its session."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import openai
+
+from driftscope import otel
+from driftscope.conversation.written_calls import written_call
+from driftscope.core.store import Store
+from driftscope.core.text import digest
+from driftscope.monitor.demo.tape import ASKED, PROBING, forget_baselines
+from driftscope.probes.endpoint_address import OWN_KEY
+
+SESSION_ID = "app"
+_DRIFTSCOPE = (sys.executable, "-m", "driftscope.cli")
+_MOST_CALLS_A_TURN = 3
+_PROBING = "".join(
+    f"{name} = {json.dumps(value)}\n"
+    for name, value in msgspec.structs.asdict(PROBING).items()
+    if value not in (None, {})
+)
+_SETTINGS = f"""\
+[probes]
+{_PROBING}
+[diagnosis]
+always_search = true
+bisection_calls = 60
+
+[mitigation]
+rounds = 2
+
+[thresholds]
+handoff = 0.2
+"""
+
+
+class App:
+    """One conversation. As most apps do, it keeps a reply's text and tool calls, and not its reasoning."""
+
+    def __init__(self, relay, model, session=SESSION_ID, tools=(), run_tool=None):
+        self.history = []
+        self.calls = 0
+        self._relay = relay
+        self._session = session
+        self._run_tool = run_tool
+        self._options = {"model": model, "max_tokens": PROBING.max_tokens} | (
+            {"tools": tools} if tools else {}
+        )
+        key = os.getenv(OWN_KEY, "unused")
+        self._client = openai.OpenAI(base_url=relay.url, api_key=key, max_retries=0, timeout=PROBING.timeout)
+
+    def turn(self, part, prompt):
+        added = [{"role": "user", "content": prompt}]
+        for _ in range(_MOST_CALLS_A_TURN):
+            self.history += added
+            self._relay.begin(part, added, _kept)
+            with otel.session(self._session):
+                response = self._client.chat.completions.create(messages=self.history, **self._options)
+            self.calls += 1
+            self.history.append(_kept(response.to_dict()))
+            added = [self._result_of(call) for call in self.history[-1].get("tool_calls", ())]
+            if not added:
+                return
+        self.history += added
+
+    def _result_of(self, call):
+        result = self._run_tool(call["function"]["arguments"])
+        return {"role": "tool", "tool_call_id": call["id"], "content": result}
+
+    def wait_until_stored(self):
+        with Store.open() as store:
+            for _ in range(1200):
+                otel.flush()
+                stored = store.session(self._session)
+                if stored and len(stored.calls) == self.calls:
+                    return
+                time.sleep(0.1)
+        raise SystemExit("the collector did not get the app's calls")
+
+    def command(self, name, *options):
+        self._relay.begin(ASKED)
+        with Store.open() as store:
+            forget_baselines(store, self._options["model"])
+        done = subprocess.run([*_DRIFTSCOPE, name, self._session, "--json", *options], stdout=subprocess.PIPE)
+        if self._relay.failure or not done.stdout:
+            raise SystemExit(f"{name} failed: {self._relay.failure}; run again to resume")
+        return json.loads(done.stdout)
+
+
+def _kept(response):
+    message = response["choices"][0]["message"]
+    text = message.get("content") or ""
+    if message.get("tool_calls"):
+        return {"role": "assistant", "content": "", "tool_calls": message["tool_calls"]}
+    if written := written_call(text):
+        function = {"name": written[0], "arguments": written[1]}
+        call = {"type": "function", "function": function, "id": f"call-{digest(text)}"}
+        return {"role": "assistant", "content": "", "tool_calls": [call]}
+    return {"role": "assistant", "content": text}
+
+
+@contextmanager
+def own_home():
+    """A new store, and the shim attached to this process."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["DRIFTSCOPE_HOME"] = home
+        Path(home, "config.toml").write_text(_SETTINGS)
+        otel.instrument(attach=True)
+        try:
+            yield
+        finally:
+            otel.uninstrument()
+
+
+@contextmanager
+def collector():
+    ports = ("--otlp-http", "127.0.0.1:0", "--otlp-grpc", "127.0.0.1:0")
+    with subprocess.Popen([*_DRIFTSCOPE, "serve", *ports], stdout=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
