@@ -51,9 +51,10 @@ class App:
         self._relay = relay
         self._session = session
         self._run_tool = run_tool
-        self._options = {"model": model, "max_tokens": PROBING.max_tokens} | (
-            {"tools": tools} if tools else {}
-        )
+        self._options = {"model": model, "max_tokens": PROBING.max_tokens}
+        if tools:
+            # Left free, a small model may repeat one call until its tokens run out.
+            self._options |= {"tools": tools, "parallel_tool_calls": False}
         key = os.getenv(OWN_KEY, "unused")
         self._client = openai.OpenAI(base_url=relay.url, api_key=key, max_retries=0, timeout=PROBING.timeout)
 

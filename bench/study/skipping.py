@@ -3,6 +3,7 @@
 The plan:
 1. An app asks what is owed on an order. The model looks the order up with a tool, and works it out.
    The app goes on until the monitor suspects that the model has stopped thinking, for at most 8 turns.
+   A session whose first turn does not end in an answer is no subject for this, and is begun again.
 2. `driftscope diagnose`, then `driftscope mitigate --yes`.
 3. Twelve more orders, each in three arms side by side: the treated session, an untreated copy of it, and
    a new session for each order.
