@@ -20,6 +20,7 @@ from driftscope.monitor.demo.tape import ASKED, PROBING, forget_baselines
 from driftscope.probes.endpoint_address import OWN_KEY
 
 SESSION_ID = "app"
+FINAL_ANSWER = "final_answer"  # a tool that ends the turn
 _DRIFTSCOPE = (sys.executable, "-m", "driftscope.cli")
 _MOST_CALLS_A_TURN = 3
 _PROBING = "".join(
@@ -48,6 +49,7 @@ class App:
     def __init__(self, relay, model, session=SESSION_ID, tools=(), run_tool=None):
         self.history = []
         self.calls = 0
+        self._unsent = []  # the results of the last turn's last tool calls
         self._relay = relay
         self._session = session
         self._run_tool = run_tool
@@ -58,8 +60,12 @@ class App:
         key = os.getenv(OWN_KEY, "unused")
         self._client = openai.OpenAI(base_url=relay.url, api_key=key, max_retries=0, timeout=PROBING.timeout)
 
+    def go_on_from(self, other):
+        self.history = list(other.history)
+        self._unsent = other._unsent
+
     def turn(self, part, prompt):
-        added = [{"role": "user", "content": prompt}]
+        added = [*self._unsent, {"role": "user", "content": prompt}]
         for _ in range(_MOST_CALLS_A_TURN):
             self.history += added
             self._relay.begin(part, added, _kept)
@@ -68,12 +74,13 @@ class App:
             self.calls += 1
             self.history.append(_kept(response.to_dict()))
             added = [self._result_of(call) for call in self.history[-1].get("tool_calls", ())]
-            if not added:
-                return
-        self.history += added
+            if not added or answer_in(self.history[-1]) is not None:
+                break
+        self._unsent = added
 
     def _result_of(self, call):
-        result = self._run_tool(call["function"]["arguments"])
+        function = call["function"]
+        result = "Done." if function["name"] == FINAL_ANSWER else self._run_tool(function["arguments"])
         return {"role": "tool", "tool_call_id": call["id"], "content": result}
 
     def wait_until_stored(self):
@@ -94,6 +101,13 @@ class App:
         if self._relay.failure or not done.stdout:
             raise SystemExit(f"{name} failed: {self._relay.failure}; run again to resume")
         return json.loads(done.stdout)
+
+
+def answer_in(message):
+    """None while the model is still using its tools."""
+    for call in message.get("tool_calls", ()):
+        return call["function"]["arguments"] if call["function"]["name"] == FINAL_ANSWER else None
+    return message["content"]
 
 
 def _kept(response):

@@ -105,7 +105,8 @@ def ask_lookups(new_relay, model):
     def ask(arm, probe_id, repeat):
         with new_relay() as relay:
             asker = App(relay, model, f"{arm}-{probe_id}-{repeat}")
-            asker.history = list(app.history) if arm == IN_SESSION else []
+            if arm == IN_SESSION:
+                asker.go_on_from(app)
             needed = LOOKUPS[probe_id][1].output if arm == FRESH else ""
             asker.turn(f"{arm}/{probe_id}/{repeat}", needed + lookup_question(probe_id))
 

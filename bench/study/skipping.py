@@ -1,11 +1,11 @@
 """Does `mitigate` bring back thinking that a real model has stopped doing on its own work?
 
 The plan:
-1. An app asks what is owed on an order. The model looks the order up with a tool, and works it out.
+1. An app asks what is owed on an order. The model looks the order up with one tool, and answers with another.
    The app goes on until the monitor suspects that the model has stopped thinking, for at most 8 turns.
-   A session whose first turn does not end in an answer is no subject for this, and is begun again.
+   A session whose first turn does not end in the right answer is no subject for this, and is begun again.
 2. `driftscope diagnose`, then `driftscope mitigate --yes`.
-3. Twelve more orders, each in three arms side by side: the treated session, an untreated copy of it, and
+3. Twenty more orders, each in three arms side by side: the treated session, an untreated copy of it, and
    a new session for each order.
 4. The aims: 90% of the treated session's next 20 calls think; the interval of their length against the new
    sessions' holds 1; and its answers are right no less often than the untreated session's, and not
@@ -19,32 +19,41 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from bench.study.app import App, collector
+from bench.study.app import FINAL_ANSWER, App, collector
 from driftscope.monitor.demo.tape import SESSION, TREATED
 
 UNTREATED = "untreated"
 CLEAN = "clean"
 _MOST_TURNS_BEFORE = 8
-_NUMBERS = random.Random(1).sample(range(100, 1000), _MOST_TURNS_BEFORE + 12)
+_NUMBERS = random.Random(1).sample(range(100, 1000), _MOST_TURNS_BEFORE + 20)
 LATER_ORDERS = _NUMBERS[_MOST_TURNS_BEFORE:]
+
+
+def _tool(name, description, parameter, **schema):
+    parameters = {"type": "object", "properties": {parameter: schema}, "required": [parameter]}
+    function = {"name": name, "description": description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
 _TOOLS = [
-    {
-        "type": "function",
-        "function": {
-            "name": "get_order",
-            "description": "Returns an order's quantity, unit price and the amount paid so far.",
-            "parameters": {
-                "type": "object",
-                "properties": {"order_id": {"type": "integer"}},
-                "required": ["order_id"],
-            },
-        },
-    }
+    _tool(
+        "get_order",
+        "Returns an order's quantity, unit price and the amount paid so far.",
+        "order_id",
+        type="integer",
+    ),
+    _tool(
+        FINAL_ANSWER,
+        "Provides a final answer to the given problem.",
+        "answer",
+        type="string",
+        description="The final answer to the problem",
+    ),
 ]
 
 
 def prompt_for(number):
-    return f"Look up order {number}. How much does the customer still owe? Answer in one sentence."
+    return f"New task:\nRead order {number}, and find how much is still owed on it."
 
 
 def is_right(number, answer):
@@ -63,7 +72,7 @@ def _order(number):
 
 def _get_order(arguments):
     number = re.search(r"\d+", arguments)
-    return json.dumps(_order(int(number[0]))) if number else "No such order."
+    return f"Observation:\n{json.dumps(_order(int(number[0])))}" if number else "No such order."
 
 
 def run(new_relay, model):
@@ -75,7 +84,7 @@ def run(new_relay, model):
         said["diagnose"] = app.command("diagnose", "--yes")
         said["mitigate"] = app.command("mitigate", "--yes")
         untreated = App(relays[UNTREATED], model, UNTREATED, _TOOLS, _get_order)
-        untreated.history = list(app.history)
+        untreated.go_on_from(app)
         for number in LATER_ORDERS:
             clean = App(relays[CLEAN], model, f"{CLEAN}-{number}", _TOOLS, _get_order)
             arms = {TREATED: app, UNTREATED: untreated, CLEAN: clean}

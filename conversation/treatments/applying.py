@@ -8,11 +8,9 @@ from ...core.treatment import CUE_NOTE, Treatment
 from ..model import Conversation
 from . import effort
 from .flattening import flattened
-from .thoughts import Thought, missing, replayed
+from .thoughts import Thought, missing, replayed, usual_first_word
 
 NOTE = as_reminder(CUE_NOTE)
-# llama.cpp leaves a thought open only if it has begun. The word commits the model to nothing.
-_OPENED = {"role": "assistant", "content": "", "reasoning_content": "Okay,"}
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 
@@ -53,7 +51,9 @@ def with_passing_part(
         conversation = effort.with_setting(conversation, treatment.effort)
     awaits_reply = bool(conversation.messages) and conversation.messages[-1].get("role") != "assistant"
     if treatment.cue == "open" and conversation.has_open_model and awaits_reply:
-        messages = [*conversation.messages, _OPENED]
+        # llama.cpp leaves a thought open only if it has begun.
+        opened = {"role": "assistant", "content": "", "reasoning_content": usual_first_word(thoughts)}
+        messages = [*conversation.messages, opened]
         conversation = replace(conversation, messages=messages, params=conversation.params | _CONTINUE)
     return conversation
 
