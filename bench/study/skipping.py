@@ -29,9 +29,9 @@ _NUMBERS = random.Random(1).sample(range(100, 1000), _MOST_TURNS_BEFORE + 20)
 LATER_ORDERS = _NUMBERS[_MOST_TURNS_BEFORE:]
 
 
-def _tool(name, description, parameter, **schema):
+def _tool(name, purpose, parameter, **schema):
     parameters = {"type": "object", "properties": {parameter: schema}, "required": [parameter]}
-    function = {"name": name, "description": description, "parameters": parameters}
+    function = {"name": name, "description": purpose, "parameters": parameters}
     return {"type": "function", "function": function}
 
 
@@ -53,7 +53,7 @@ _TOOLS = [
 
 
 def prompt_for(number):
-    return f"New task:\nRead order {number}, and find how much is still owed on it."
+    return f"How much is still owed on order {number}? Look it up first."
 
 
 def is_right(number, answer):
