@@ -70,9 +70,11 @@ def _may_skip(session: Session) -> bool:
     calls = session.main_calls
     if session.info.origin == "transcript":
         calls = [call for call in calls if call.kind == "reply"]  # Only these can be asked again.
-    recent = calls[-MOST_STEPS:]
-    thought = sum(bool(call.reasoning_tokens) for call in recent)
-    return bool(recent) and 2 * thought <= len(recent)
+    # A model may skip every other step, and a few thoughts in a row then say little.
+    windows = (calls[-MOST_STEPS:], calls[-2 * MOST_STEPS :])
+    return bool(calls) and any(
+        2 * sum(bool(c.reasoning_tokens) for c in last) <= len(last) for last in windows
+    )
 
 
 class Replayer:

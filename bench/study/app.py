@@ -13,6 +13,7 @@ import msgspec
 import openai
 
 from driftscope import otel
+from driftscope.conversation.data import as_object
 from driftscope.conversation.written_calls import written_call
 from driftscope.core.store import Store
 from driftscope.core.text import digest
@@ -20,7 +21,7 @@ from driftscope.monitor.demo.tape import ASKED, PROBING, forget_baselines
 from driftscope.probes.endpoint_address import OWN_KEY
 
 SESSION_ID = "app"
-FINAL_ANSWER = "final_answer"  # a tool that ends the turn
+FINAL_ANSWER = "final_answer"  # a tool whose argument the app shows, and keeps, as the reply
 _DRIFTSCOPE = (sys.executable, "-m", "driftscope.cli")
 _MOST_CALLS_A_TURN = 3
 _PROBING = "".join(
@@ -49,7 +50,7 @@ class App:
     def __init__(self, relay, model, session=SESSION_ID, tools=(), run_tool=None):
         self.history = []
         self.calls = 0
-        self._unsent = []  # the results of the last turn's last tool calls
+        self._unsent = []  # a tool's result that came too late for its turn
         self._relay = relay
         self._session = session
         self._run_tool = run_tool
@@ -74,13 +75,12 @@ class App:
             self.calls += 1
             self.history.append(_kept(response.to_dict()))
             added = [self._result_of(call) for call in self.history[-1].get("tool_calls", ())]
-            if not added or answer_in(self.history[-1]) is not None:
+            if not added:
                 break
         self._unsent = added
 
     def _result_of(self, call):
-        function = call["function"]
-        result = "Done." if function["name"] == FINAL_ANSWER else self._run_tool(function["arguments"])
+        result = self._run_tool(call["function"]["arguments"])
         return {"role": "tool", "tool_call_id": call["id"], "content": result}
 
     def wait_until_stored(self):
@@ -103,23 +103,21 @@ class App:
         return json.loads(done.stdout)
 
 
-def answer_in(message):
-    """None while the model is still using its tools."""
-    for call in message.get("tool_calls", ()):
-        return call["function"]["arguments"] if call["function"]["name"] == FINAL_ANSWER else None
-    return message["content"]
-
-
 def _kept(response):
     message = response["choices"][0]["message"]
     text = message.get("content") or ""
-    if message.get("tool_calls"):
-        return {"role": "assistant", "content": "", "tool_calls": message["tool_calls"]}
-    if written := written_call(text):
+    call = next(iter(message.get("tool_calls") or ()), None)
+    if not call and (written := written_call(text)):
         function = {"name": written[0], "arguments": written[1]}
         call = {"type": "function", "function": function, "id": f"call-{digest(text)}"}
-        return {"role": "assistant", "content": "", "tool_calls": [call]}
-    return {"role": "assistant", "content": text}
+    if not call:
+        return {"role": "assistant", "content": text}
+    if call["function"]["name"] == FINAL_ANSWER:
+        return {
+            "role": "assistant",
+            "content": str(as_object(call["function"]["arguments"]).get("answer", "")),
+        }
+    return {"role": "assistant", "content": "", "tool_calls": [call]}
 
 
 @contextmanager

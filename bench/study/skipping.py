@@ -83,6 +83,8 @@ def run(new_relay, model):
         said = {"findings": _work_until_suspected(app)}
         said["diagnose"] = app.command("diagnose", "--yes")
         said["mitigate"] = app.command("mitigate", "--yes")
+        if not any(remedy["outcome"] == "applied" for remedy in said["mitigate"]["remedies"]):
+            return said
         untreated = App(relays[UNTREATED], model, UNTREATED, _TOOLS, _get_order)
         untreated.go_on_from(app)
         for number in LATER_ORDERS:
