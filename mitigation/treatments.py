@@ -11,7 +11,7 @@ from ..core.document_kinds import CUE
 from ..core.errors import Unavailable
 from ..core.store import Store
 from ..core.subject import Subject
-from ..core.treatment import CUE_NOTE, UNTREATED, Treatment, TreatmentName
+from ..core.treatment import CUE_NOTE, Treatment, TreatmentName
 from ..probes.runner import Arm
 from .log import MitigationLog
 from .remedies import Deployment, Remedy
@@ -39,17 +39,11 @@ class TreatmentRemedy(Remedy):
         return [replace(self.in_force, treatment=self.in_force.treatment | form) for form in possible]
 
     def question(self, arm: Arm) -> str:
-        return f"{self._in_words(arm)} Do so for the rest of this session?"
-
-    def _added_by(self, arm: Arm) -> list[TreatmentName]:
-        return arm.treatment.without(*self.in_force.treatment.names()).names()
-
-    def _in_words(self, arm: Arm) -> str:
-        return " ".join(in_words(arm.treatment, name) for name in reversed(self._added_by(arm)))
+        return f"{in_words(arm.treatment, self.name)} Do so for the rest of this session?"
 
     def deploy(self, arm: Arm, log: MitigationLog) -> Deployment:
         subject = self.setup.subject
-        how = self._in_words(arm)
+        how = in_words(arm.treatment, self.name)
         if subject.supports("treat"):
             subject.treat(self.setup.profile.treatment | arm.treatment)
             if reason := subject.shortfall():
@@ -61,13 +55,11 @@ class TreatmentRemedy(Remedy):
         else:
             way = "run `driftscope hooks install` and restart the CLI"
             if not subject.has_session():
-                calls = ", ".join(_call(arm.treatment, name) for name in self._added_by(arm))
-                way = f"no file holds it; give the app the middleware `{calls}`"
+                way = f"no file holds it; give the app the middleware `{_call(arm.treatment, self.name)}`"
             return Deployment(
                 log.add(self.tier, "proposed", detail=way), f"It gains, but has no way in: {way}."
             )
-        name = self.name if len(self._added_by(arm)) == 1 else "all"
-        undo = f"`driftscope mitigate TARGET --remove {name}` takes it off."
+        undo = f"`driftscope mitigate TARGET --remove {self.name}` takes it off."
         return Deployment(log.add(self.tier, "applied", detail=how), f"{how} {undo}")
 
 
@@ -104,23 +96,14 @@ class FlattenRemedy(TreatmentRemedy):
     treatment_name = "flatten"
 
     def forms(self) -> list[Treatment]:
-        """It leaves the latest turn's own steps, and after those a model may skip its thinking again."""
-        alone = Treatment(flatten=True)
-        opened = Treatment(cue="open")
-        replayed = Treatment(replay="text")
-        subject = self.setup.subject
-        if self.probe or subject.why_not_try(opened):
-            return [alone]
-        return [alone, alone | opened | (UNTREATED if subject.why_not_try(replayed) else replayed)]
+        return [Treatment(flatten=True)]
 
 
 TREATMENTS: tuple[type[Remedy], ...] = (ReplayRemedy, CueRemedy, EffortRemedy, FlattenRemedy)
 
 
 def form_of(treatment: Treatment, name: str) -> str:
-    """For the remedies that have more than one."""
-    if name == "flatten":
-        return "with each thought opened" if treatment.cue == "open" else "alone"
+    """For the two remedies that have more than one."""
     if name == "replay":
         return "as text" if treatment.replay == "text" else "in its field"
     return "opened" if treatment.cue == "open" else "as a note"

@@ -8,7 +8,8 @@ from ...core.treatment import CUE_NOTE, Treatment
 from ..model import Conversation
 from . import effort
 from .flattening import flattened
-from .thoughts import Thought, missing, replayed, usual_first_word
+from .opening import usual_opening
+from .thoughts import Thought, missing, replayed
 
 NOTE = as_reminder(CUE_NOTE)
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
@@ -52,7 +53,7 @@ def with_passing_part(
     awaits_reply = bool(conversation.messages) and conversation.messages[-1].get("role") != "assistant"
     if treatment.cue == "open" and conversation.has_open_model and awaits_reply:
         # llama.cpp leaves a thought open only if it has begun.
-        opened = {"role": "assistant", "content": "", "reasoning_content": usual_first_word(thoughts)}
+        opened = {"role": "assistant", "content": "", "reasoning_content": usual_opening(thoughts)}
         messages = [*conversation.messages, opened]
         conversation = replace(conversation, messages=messages, params=conversation.params | _CONTINUE)
     return conversation

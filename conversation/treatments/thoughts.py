@@ -1,10 +1,7 @@
 """`replay`: a model's own earlier reasoning, put back into a Chat history that lacks it."""
 
-import re
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Literal, NamedTuple
 
 from ..data import Json, string
@@ -16,9 +13,6 @@ from ..written_calls import call_in_short, written_call
 
 _OPENS = "<think>"
 _CLOSES = "</think>"
-_FIRST_WORD = re.compile(r"\s{0,9}([^\W\d_]{1,12}[,，]?)")
-_NEUTRAL_WORD = "Okay,"
-_FIRST_THOUGHTS = 8
 
 
 class Thought(NamedTuple):
@@ -42,13 +36,6 @@ def missing(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int
         for index, place in _places(conversation, thoughts).items()
         if thoughts[place].text.strip() and not _shows_thinking(conversation.messages[index])
     }
-
-
-def usual_first_word(thoughts: Sequence[Thought]) -> str:
-    """How the model began its first thoughts. Another word can put it in a manner that is not its own."""
-    words = (found[1] for thought in thoughts if (found := _FIRST_WORD.match(thought.text)))
-    counts = Counter(islice(words, _FIRST_THOUGHTS))
-    return counts.most_common(1)[0][0] if counts else _NEUTRAL_WORD
 
 
 def before_block(
