@@ -11,6 +11,8 @@ The plan:
    sessions' holds 1; and its answers are right no less often than the untreated session's, and not
    measurably less often than the new sessions'. An answer is right if its last number is what is owed.
    Twenty calls tell 90% from under half, and can miss a shortening of a third.
+5. Added after a first treated arm, in which an opened thought often ended with no reply: the arm is run
+   again with the earlier thoughts put back as well. The tape keeps both.
 """
 
 import json

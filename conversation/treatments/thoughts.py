@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from ..data import Json, string
+from ..data import Json, as_object, as_text, string
 from ..forms.base import Part
 from ..forms.catalog import CHAT
 from ..forms.chat import REASONING_KEYS, reasoning_of
@@ -19,14 +19,17 @@ class Thought(NamedTuple):
     reply: Hashable  # what tells the reply that it led to from others
     text: str  # empty where the model did not think
     field: str  # the key under which the server sent it
-    written: Hashable = None  # a tool call in that reply's text, which the app may have made a real one
+    rewritten: tuple[Hashable, ...] = ()  # the same, for what the app may have made of that reply
+
+    def led_to(self, marks: set[Hashable]) -> bool:
+        return self.reply in marks or not marks.isdisjoint(self.rewritten)
 
 
 def thought_of(message: Json, reasoning: str) -> Thought:
     """Of a reply as the server sent it."""
     field = next((key for key in REASONING_KEYS if message.get(key)), REASONING_KEYS[0])
-    written = written_call(string(message.get("content")))
-    return Thought(_identity(CHAT.parts(message)), reasoning, field, written and call_in_short(*written))
+    parts = CHAT.parts(message)
+    return Thought(_identity(parts), reasoning, field, _rewritten(parts))
 
 
 def missing(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int, Thought]:
@@ -72,8 +75,9 @@ def _places(conversation: Conversation, thoughts: Sequence[Thought]) -> dict[int
         if message.get("role") != "assistant":
             continue
         parts = CHAT.parts(message)
-        reply = _identity(parts)
-        place = next((place for place in reversed(range(end)) if _is_of(thoughts[place], reply, parts)), None)
+        calls = (call_in_short(part.tool_name, part.text) for part in parts if part.kind == "tool_call")
+        marks = {_identity(parts), *calls}
+        place = next((place for place in reversed(range(end)) if thoughts[place].led_to(marks)), None)
         if place is not None:
             end = found[index] = place
     return found
@@ -86,11 +90,16 @@ def _identity(parts: list[Part]) -> Hashable:
     return hash(("".join(text.rpartition(_CLOSES)[2].split()), calls))
 
 
-def _is_of(thought: Thought, reply: Hashable, parts: list[Part]) -> bool:
-    if thought.reply == reply or thought.written is None:
-        return thought.reply == reply
-    calls = (call_in_short(part.tool_name, part.text) for part in parts if part.kind == "tool_call")
-    return thought.written in calls
+def _rewritten(parts: list[Part]) -> tuple[Hashable, ...]:
+    """What an app may keep of a reply that calls a tool: the call made valid, or an answer given through it."""
+    text = "".join(part.text for part in parts if part.kind == "text")
+    call = next(((part.tool_name, part.text) for part in parts if part.kind == "tool_call"), None)
+    written = None if call else written_call(text)
+    marks: list[Hashable] = [call_in_short(*written)] if written else []
+    if (first := call or written) and len(arguments := as_object(first[1])) == 1:
+        [answer] = arguments.values()
+        marks.append(_identity([Part("assistant", "text", as_text(answer))]))
+    return tuple(marks)
 
 
 def _shows_thinking(message: Json) -> bool:
