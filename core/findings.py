@@ -5,9 +5,10 @@ from operator import attrgetter
 
 from .fixes import LAPSED, fixes, last_lapse, shrinks, standing_lapse
 from .records import Call, Finding, Measurement, ProbeResult, Severity
+from .recovery import with_calls_since
 from .session import Session
 from .settings import Thresholds
-from .signals import passive_findings
+from .signals import SILENT_TURNS, passive_findings
 from .text import plural, short_count
 from .trend import Trend
 
@@ -48,8 +49,14 @@ def session_findings(session: Session, thresholds: Thresholds, trend: Trend | No
         if current and result.length.verdict == "steady" and _is_recent(session, result.time):
             findings.pop("falling", None)  # The probes have answered what it only suspected.
     findings.update((finding.kind, finding) for finding in session.findings if finding.kind != LAPSED)
-    if (skipped := findings.get("skipped_thinking")) and _is_recent(session, skipped.time):
-        findings.pop("stopped_thinking", None)  # It has been tested since.
+    if skipped := findings.get("skipped_thinking"):
+        is_treated = skipped.severity == "info"
+        stopped = findings.get("stopped_thinking")
+        if is_treated:
+            findings[skipped.kind] = with_calls_since(skipped, session)
+        has_relapsed = is_treated and session.turns - session.turn_at(skipped.time) >= SILENT_TURNS
+        if stopped and _is_recent(session, skipped.time) and not has_relapsed:
+            del findings[stopped.kind]  # It has been tested since.
     if lapse := standing_lapse(session):
         findings[LAPSED] = lapse
     return list(findings.values())

@@ -23,7 +23,7 @@ from .trend import Fall, Trend
 _RECENT_FOR_PILE_UPS = 300
 RECENT_FOR_LOOPS = 40
 _LOOPING = 0.5
-_SILENT_TURNS = 3
+SILENT_TURNS = 3
 _RECENT_TOOL_USES = 2000
 FEWEST_EDITS = 16
 _READING_BAR = 3.0
@@ -72,7 +72,7 @@ def _stopped_thinking(session: Session) -> Iterator[Finding]:
     calls = counted(session.main_calls)
     silent = list(takewhile(lambda call: not call.reasoning_tokens, reversed(calls)))
     prompts = sum(call.kind == "reply" for call in silent)
-    if prompts < _SILENT_TURNS or not (cause := dropped_reasoning(session)):
+    if prompts < SILENT_TURNS or not (cause := dropped_reasoning(session)):
         return
     yield _finding(
         session,

@@ -39,17 +39,11 @@ class TreatmentRemedy(Remedy):
         return [replace(self.in_force, treatment=self.in_force.treatment | form) for form in possible]
 
     def question(self, arm: Arm) -> str:
-        return f"{self._in_words(arm)} Do so for the rest of this session?"
-
-    def _added_by(self, arm: Arm) -> list[TreatmentName]:
-        return arm.treatment.without(*self.in_force.treatment.names()).names()
-
-    def _in_words(self, arm: Arm) -> str:
-        return " ".join(in_words(arm.treatment, name) for name in reversed(self._added_by(arm)))
+        return f"{in_words(arm.treatment, self.name)} Do so for the rest of this session?"
 
     def deploy(self, arm: Arm, log: MitigationLog) -> Deployment:
         subject = self.setup.subject
-        how = self._in_words(arm)
+        how = in_words(arm.treatment, self.name)
         if subject.supports("treat"):
             subject.treat(self.setup.profile.treatment | arm.treatment)
             if reason := subject.shortfall():
@@ -61,13 +55,11 @@ class TreatmentRemedy(Remedy):
         else:
             way = "run `driftscope hooks install` and restart the CLI"
             if not subject.has_session():
-                calls = ", ".join(_call(arm.treatment, name) for name in self._added_by(arm))
-                way = f"no file holds it; give the app the middleware `{calls}`"
+                way = f"no file holds it; give the app the middleware `{_call(arm.treatment, self.name)}`"
             return Deployment(
                 log.add(self.tier, "proposed", detail=way), f"It gains, but has no way in: {way}."
             )
-        name = self.name if len(self._added_by(arm)) == 1 else "all"
-        undo = f"`driftscope mitigate TARGET --remove {name}` takes it off."
+        undo = f"`driftscope mitigate TARGET --remove {self.name}` takes it off."
         return Deployment(log.add(self.tier, "applied", detail=how), f"{how} {undo}")
 
 
@@ -82,13 +74,7 @@ class CueRemedy(TreatmentRemedy):
     treatment_name = "cue"
 
     def forms(self) -> list[Treatment]:
-        """Shown no earlier thought that ends, a model may stop inside the one that was opened for it."""
-        opened = Treatment(cue="open")
-        with_examples = opened | Treatment(replay="text")
-        skips = self.probe is None
-        if skips and not self.setup.subject.why_not_try(with_examples):
-            opened = with_examples
-        return [opened, Treatment(cue="note")]
+        return [Treatment(cue="open"), Treatment(cue="note")]
 
 
 class EffortRemedy(TreatmentRemedy):

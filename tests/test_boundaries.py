@@ -14,7 +14,7 @@ PACKAGES = [link.name for link in (ROOT / "src" / "driftscope").iterdir() if lin
 # These open a Subject that another module defines.
 OPENERS = {
     "audit/gate/builds.py": {"HarnessSubject"},
-    "monitor/demo/player.py": {"RecordedSubject", "SimulatedSubject", "TapedSubject"},
+    "monitor/demo/player.py": {"SimulatedSubject", "TapedSubject"},
     "otel/shim/server.py": {"LocalSubject"},
 }
 MAY_SHOW_THE_KIND = ("probes/route_check.py",)

@@ -11,37 +11,20 @@ from pathlib import Path
 
 import msgspec
 import openai
+import tomlkit
 
 from driftscope import otel
 from driftscope.conversation.data import as_object
 from driftscope.conversation.written_calls import written_call
 from driftscope.core.store import Store
 from driftscope.core.text import digest
-from driftscope.monitor.demo.tape import ASKED, PROBING, forget_baselines
+from driftscope.monitor.demo.tape import ASKED, PROBING, SETTINGS, forget_baselines
 from driftscope.probes.endpoint_address import OWN_KEY
 
 SESSION_ID = "app"
 FINAL_ANSWER = "final_answer"  # a tool whose argument the app shows, and keeps, as the reply
 _DRIFTSCOPE = (sys.executable, "-m", "driftscope.cli")
 _MOST_CALLS_A_TURN = 3
-_PROBING = "".join(
-    f"{name} = {json.dumps(value)}\n"
-    for name, value in msgspec.structs.asdict(PROBING).items()
-    if value not in (None, {})
-)
-_SETTINGS = f"""\
-[probes]
-{_PROBING}
-[diagnosis]
-always_search = true
-bisection_calls = 60
-
-[mitigation]
-rounds = 2
-
-[thresholds]
-handoff = 0.2
-"""
 
 
 class App:
@@ -50,9 +33,10 @@ class App:
     def __init__(self, relay, model, session=SESSION_ID, tools=(), run_tool=None):
         self.history = []
         self.calls = 0
+        self.retries = 0  # of a request whose reply is empty
         self._unsent = []  # a tool's result that came too late for its turn
         self._relay = relay
-        self._session = session
+        self.session = session
         self._run_tool = run_tool
         self._options = {"model": model, "max_tokens": PROBING.max_tokens}
         if tools:
@@ -67,17 +51,25 @@ class App:
 
     def turn(self, part, prompt):
         added = [*self._unsent, {"role": "user", "content": prompt}]
+        self._relay.begin(part, _kept)
         for _ in range(_MOST_CALLS_A_TURN):
             self.history += added
-            self._relay.begin(part, added, _kept)
-            with otel.session(self._session):
-                response = self._client.chat.completions.create(messages=self.history, **self._options)
-            self.calls += 1
-            self.history.append(_kept(response.to_dict()))
+            self.history.append(self._ask(added))
             added = [self._result_of(call) for call in self.history[-1].get("tool_calls", ())]
             if not added:
                 break
         self._unsent = added
+
+    def _ask(self, added):
+        for attempt in range(1 + self.retries):
+            self._relay.added = [] if attempt else added
+            with otel.session(self.session):
+                response = self._client.chat.completions.create(messages=self.history, **self._options)
+            self.calls += 1
+            reply = _kept(response.to_dict())
+            if reply["content"] or "tool_calls" in reply:
+                break
+        return reply
 
     def _result_of(self, call):
         result = self._run_tool(call["function"]["arguments"])
@@ -87,7 +79,7 @@ class App:
         with Store.open() as store:
             for _ in range(1200):
                 otel.flush()
-                stored = store.session(self._session)
+                stored = store.session(self.session)
                 if stored and len(stored.calls) == self.calls:
                     return
                 time.sleep(0.1)
@@ -97,7 +89,7 @@ class App:
         self._relay.begin(ASKED)
         with Store.open() as store:
             forget_baselines(store, self._options["model"])
-        done = subprocess.run([*_DRIFTSCOPE, name, self._session, "--json", *options], stdout=subprocess.PIPE)
+        done = subprocess.run([*_DRIFTSCOPE, name, self.session, "--json", *options], stdout=subprocess.PIPE)
         if self._relay.failure or not done.stdout:
             raise SystemExit(f"{name} failed: {self._relay.failure}; run again to resume")
         return json.loads(done.stdout)
@@ -120,12 +112,18 @@ def _kept(response):
     return {"role": "assistant", "content": "", "tool_calls": [call]}
 
 
+def _set_in(table):
+    return {name: value for name, value in msgspec.to_builtins(table).items() if value is not None}
+
+
 @contextmanager
 def own_home():
     """A new store, and the shim attached to this process."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["DRIFTSCOPE_HOME"] = home
-        Path(home, "config.toml").write_text(_SETTINGS)
+        Path(home, "config.toml").write_text(
+            tomlkit.dumps({each.table_name: _set_in(each) for each in SETTINGS})
+        )
         otel.instrument(attach=True)
         try:
             yield

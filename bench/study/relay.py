@@ -25,6 +25,7 @@ class Relay(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
         self.failure = None
+        self.added = []  # to its history, by an app, since the last reply
         self._tape = tape
         self._endpoint = endpoint
         self._known = {}
@@ -35,10 +36,9 @@ class Relay(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def begin(self, part, added=None, keep=None):
-        """Goes back to the start of a part. An app says what it `added`, and how it will `keep` the reply."""
+    def begin(self, part, keep=None):
+        """Goes back to the start of a part. An app says how it will `keep` a reply, and sets `added`."""
         self._places = Places(part)
-        self._added = added
         self._keep = keep
 
     def answer(self, body, headers):
@@ -66,7 +66,7 @@ class Relay(ThreadingHTTPServer):
             whole = json.load(response)
         usage = {name: count for name, count in whole["usage"].items() if name != "prompt_tokens_details"}
         reply = {"model": whole["model"], "choices": whole["choices"], "usage": usage}
-        app = self._keep and AppCall(self._added, self._keep(reply), asked.get("tools", []))
+        app = self._keep and AppCall(self.added, self._keep(reply), asked.get("tools", []))
         seconds = (started, round(time.time()))
         taped = Taped(place=place, seconds=seconds, question="" if app else question, app=app, response=reply)
         with self._tape.open("ab", buffering=0) as file:

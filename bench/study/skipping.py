@@ -11,8 +11,8 @@ The plan:
    sessions' holds 1; and its answers are right no less often than the untreated session's, and not
    measurably less often than the new sessions'. An answer is right if its last number is what is owed.
    Twenty calls tell 90% from under half, and can miss a shortening of a third.
-5. Added after a first treated arm, in which an opened thought often ended with no reply: the arm is run
-   again with the earlier thoughts put back as well. The tape keeps both.
+5. Added afterwards, as an opened thought often ended with no reply: the treated arm once more, in an app
+   that then asks again.
 """
 
 import json
@@ -22,10 +22,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from bench.study.app import FINAL_ANSWER, App, collector
+from driftscope import otel
 from driftscope.monitor.demo.tape import SESSION, TREATED
 
 UNTREATED = "untreated"
 CLEAN = "clean"
+RETRYING = "treated, retrying"
 _MOST_TURNS_BEFORE = 8
 _NUMBERS = random.Random(1).sample(range(100, 1000), _MOST_TURNS_BEFORE + 20)
 LATER_ORDERS = _NUMBERS[_MOST_TURNS_BEFORE:]
@@ -83,6 +85,7 @@ def run(new_relay, model):
         running.enter_context(collector())
         app = App(relays[TREATED], model, tools=_TOOLS, run_tool=_get_order)
         said = {"findings": _work_until_suspected(app)}
+        turns_before = sum(message["role"] == "user" for message in app.history)
         said["diagnose"] = app.command("diagnose", "--yes")
         said["mitigate"] = app.command("mitigate", "--yes")
         if not any(remedy["outcome"] == "applied" for remedy in said["mitigate"]["remedies"]):
@@ -97,7 +100,19 @@ def run(new_relay, model):
             for turn in turns:
                 turn.result()
         app.wait_until_stored()
-        return said | {"findings_after": app.command("show")["findings"]}
+        said["findings_after"] = app.command("show")["findings"]
+        _work_with_retries(App(relays[TREATED], model, "retrying", _TOOLS, _get_order), app, turns_before)
+        return said
+
+
+def _work_with_retries(app, treated, turns_before):
+    """From the same point of the same session, with the same remedy."""
+    for number in _NUMBERS[:turns_before]:
+        app.turn(SESSION, prompt_for(number))
+    otel.subject(app.session).treat(otel.subject(treated.session).profile().treatment)
+    app.retries = 2
+    for number in LATER_ORDERS:
+        app.turn(RETRYING, prompt_for(number))
 
 
 def _work_until_suspected(app):

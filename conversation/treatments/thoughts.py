@@ -91,7 +91,7 @@ def _identity(parts: list[Part]) -> Hashable:
 
 
 def _rewritten(parts: list[Part]) -> tuple[Hashable, ...]:
-    """What an app may keep of a reply that calls a tool: the call made valid, or an answer given through it."""
+    """What an app may keep of a tool call: a written one made valid, or the answer that it carried."""
     text = "".join(part.text for part in parts if part.kind == "text")
     call = next(((part.tool_name, part.text) for part in parts if part.kind == "tool_call"), None)
     written = None if call else written_call(text)

@@ -14,29 +14,26 @@ from ..collector.collector import READING_JOBS
 from ..jobs import Job, JobContext
 from ..monitor import Monitor
 from ..summaries.rows import COLLECTOR_STATUS, CollectorStatus
-from . import taped
 from .past import simulated_past
-from .recorded import SESSION, RecordedSubject, Replays
-from .recording import PROBING, takes
 from .simulation import SimulatedSession
 from .stories import STORIES
 from .subject import SimulatedSubject
-from .tape import read_tape
+from .tape import ORDERS, REVIEWS, SETTINGS
+from .taped import TapedSession, TapedSubject
 
 BANNER = "DEMO: smollm3 is a real model, recorded; sim-… models are simulated"
 _SECONDS_A_TURN = 100
-_SECONDS_A_BLOCK = 120
 _LIVE_TURNS = 20
 LABELS = {story.id: story.label for story in STORIES} | {
-    SESSION: Label("Eight small coding tasks"),
-    taped.SESSION: Label("An app that finds faults"),
+    "recorded-smollm3": Label("Six failing tests"),
+    "recorded-toolbot": Label("What is owed on an order"),
 }
 
 
-def history(now: float) -> tuple[dict[str, SimulatedSession], Replays, list[Event]]:
+def history(now: float) -> tuple[dict[str, SimulatedSession], dict[str, TapedSession], list[Event]]:
     simulations: dict[str, SimulatedSession] = {}
-    replays = Replays(takes())
-    events = replays.sessions[SESSION].events(now, seconds_a_block=_SECONDS_A_BLOCK)
+    recorded = {each.id: each for each in (TapedSession("smollm3", REVIEWS), TapedSession("toolbot", ORDERS))}
+    events = [event for each in recorded.values() for event in each.history(now - 60)]
     for story in STORIES:
         ended_ago = 0 if story.running else 3 * 3600
         simulation = simulations[story.id] = SimulatedSession(
@@ -45,18 +42,18 @@ def history(now: float) -> tuple[dict[str, SimulatedSession], Replays, list[Even
         events.append(simulation.info())
         for _ in range(story.turns):
             events += simulation.next_turn()
-    return simulations, replays, events
+    return simulations, recorded, events
 
 
 class _Player(Job):
     interval = 2.0
 
     def __init__(
-        self, simulations: dict[str, SimulatedSession], replays: Replays, context: JobContext
+        self, simulations: dict[str, SimulatedSession], recorded: dict[str, TapedSession], context: JobContext
     ) -> None:
         super().__init__(context)
         self._simulations = simulations
-        self._replays = replays
+        self._recorded = recorded
         self._ticks = 0
 
     def tick(self) -> None:
@@ -71,7 +68,10 @@ class _Player(Job):
             simulation.pace = 0.01
             self.store.add(simulation.next_turn())
         running = {each.story.id: _presence(each, playing and each is simulation) for each in live}
-        running |= dict.fromkeys((*self._replays.sessions, taped.SESSION), Presence("idle"))
+        for session in self._recorded.values():
+            if events := session.next_events(time.time()):
+                self.store.add(events)
+            running[session.id] = Presence("busy" if events else "idle")
         status = CollectorStatus(time=time.time(), pid=os.getpid(), running=running, problems={})
         self.store.documents.put_only(COLLECTOR_STATUS, status)
         self.context.progress["reading"] = ""
@@ -85,12 +85,10 @@ def _presence(simulation: SimulatedSession, is_working: bool) -> Presence:
 
 
 def demo_monitor() -> Monitor:
-    simulations, replays, events = history(time.time())
-    app = taped.TapedApp(read_tape())
-    events += app.history(time.time() - 60)
+    simulations, recorded, events = history(time.time())
     monitor = Monitor.on_scratch_store(
         {name: READING_JOBS[name] for name in ("summaries", "incidents", "trends")}
-        | {"demo": partial(_Player, simulations, replays)}
+        | {"demo": partial(_Player, simulations, recorded)}
     )
     monitor.stores[0].titles.put(LABELS)
     monitor.stores[0].add(events)
@@ -98,20 +96,16 @@ def demo_monitor() -> Monitor:
 
     def open_target(store: Store, session_id: str, settings: Settings) -> Target:
         target = stored_target(store, session_id, settings)
-        if session_id in replays.sessions:
-            target.open_subject = partial(RecordedSubject, replays, session_id, store)
-            target.settings = settings.overriding(PROBING)
-        elif session_id == taped.SESSION:
-            target.open_subject = partial(taped.TapedSubject, app)
-            target.settings = settings.overriding(taped.PROBING)
+        if session_id in recorded:
+            target.open_subject = partial(TapedSubject, recorded[session_id], store)
+            for table in SETTINGS:
+                target.settings = target.settings.overriding(table)
         else:
             target.open_subject = partial(SimulatedSubject, simulations, session_id, store)
         return target
 
     def texts_of(session: Session) -> Texts:
-        if session.id == taped.SESSION:
-            return app.texts
-        return (replays.sessions.get(session.id) or simulations[session.id]).texts
+        return (recorded.get(session.id) or simulations[session.id]).texts
 
     monitor.open_target = open_target
     monitor.given_texts = texts_of

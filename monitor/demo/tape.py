@@ -10,10 +10,13 @@ import msgspec
 
 from ...conversation.data import Json, obj, objs, to_json
 from ...conversation.replies import read_answer, reply_of
+from ...core.settings import Thresholds
 from ...core.store import Store
 from ...core.subject import Reply
 from ...core.text import digest
+from ...mitigation.settings import MitigationSettings
 from ...probes import baseline
+from ...probes.diagnosis.settings import DiagnosisSettings
 from ...probes.settings import ProbeSettings
 
 FOLDER = Path(__file__).parent
@@ -33,6 +36,12 @@ PROBING = ProbeSettings(
     max_tokens=1200,
     timeout=7200,
     retries=0,
+)
+SETTINGS = (
+    PROBING,
+    DiagnosisSettings(always_search=True, bisection_calls=60),
+    MitigationSettings(rounds=2),
+    Thresholds(handoff=0.2),
 )
 
 
@@ -54,6 +63,10 @@ class Taped(msgspec.Struct, kw_only=True, omit_defaults=True):
     question: str = ""  # the request's last words, for a reader
     app: AppCall | None = None
     response: Json
+
+    @property
+    def message(self) -> Json:
+        return obj(objs(self.response["choices"])[0]["message"])
 
     @property
     def reply(self) -> Reply:

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 
 import pytest
 
-from driftscope.monitor.demo.recording import takes
+from driftscope.monitor.demo.tape import FOLDER, REVIEWS, read_tape
 from tests.rig.incoming import Request
 from tests.rig.thinker import Thinker
 
@@ -25,9 +25,9 @@ def thought(thinker, *messages):
 
 def test_it_is_at_least_as_noisy_as_the_model_in_the_study():
     by_question = {}
-    for take in takes():
-        if take.context == "clean" and take.reply.reasoning:
-            by_question.setdefault(take.question, []).append(math.log(len(take.reply.reasoning)))
+    for take in read_tape(FOLDER / REVIEWS):
+        if take.reply.reasoning:
+            by_question.setdefault(take.place.request, []).append(math.log(len(take.reply.reasoning)))
     recorded = fmean(stdev(logs) for logs in by_question.values() if len(logs) > 2)
     thinker = Thinker(shows_text=False)
     scripted = stdev(math.log(thought(thinker, "Why?")) for _ in range(300))
