@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ...conversation.data import as_object, to_json, with_texts
 from ...core.subject import Block, View
 
-# Figures make it about as many tokens a character as code and logs are.
+# Two figures a line make it about 3.5 characters a token, as real test output and replies are.
 _PLACES = ("north hall", "east wing", "map room", "annex", "loft", "front desk", "cellar")
 _LONGEST_KEPT = 12  # characters of an argument, which may be a choice that its tool insists on
 
@@ -36,8 +36,6 @@ def _filler(length: int, seed: int) -> str:
         if size >= length and lines:
             break
         place = _PLACES[number % len(_PLACES)]
-        lines.append(
-            f"Shelf {number % 997}-{number % 89}, {place}: {number * 37 % 211} books, row {number % 13}."
-        )
+        lines.append(f"Shelf {number % 997} in the {place} holds {number * 37 % 211} books on travel.")
         size += len(lines[-1]) + 1
     return "\n".join(lines)[: max(length, 1)]
