@@ -23,7 +23,7 @@ def dropped_reasoning(session: Session) -> str:
     unread = sum(_grew_by_less_than_its_thought(call, after) for call, after in pairs)
     thoughts = plural(len(pairs), "thought")
     if 2 * unsent > len(pairs):
-        return f"The app drops the model's reasoning: {unsent} of {thoughts} were not in its next request."
+        return f"The app drops the model's reasoning: its next request lacked {unsent} of {thoughts}."
     if 2 * unread > len(pairs):
         return (
             "The app sends the model's reasoning back, but a gateway or the chat template drops it: "

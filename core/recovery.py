@@ -17,7 +17,7 @@ def with_calls_since(treated: Finding, session: Session) -> Finding:
     if len(calls) < _FEWEST_CALLS:
         return treated
     lengths = [call.reasoning_tokens for call in calls if call.reasoning_tokens]
-    statement = f"Since the remedy, {len(lengths)} of {len(calls)} calls have thought"
+    statement = f"Since the remedy, {len(lengths)} of {len(calls)} calls think"
     evidence = [f"In its trial: {treated.statement}."]
     next_step = ""
     if lengths:

@@ -1,84 +1,152 @@
-"""The tables of docs/study.md, from the recording in the repository: `python -m bench.study.report`."""
+"""The tables of docs/study.md, from the tapes in the repository: `python -m bench.study.report`."""
 
 import json
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
-from bench.study.pack import RESULTS
-from driftscope.core.depth import measure
+from bench.study import shortening, skipping
+from bench.study.__main__ import run_side_by_side
+from driftscope.core import depth
 from driftscope.core.records import Depth
-from driftscope.monitor.demo.recording import PROBES, takes
-from driftscope.probes.probe import Sample, sample_of
+from driftscope.core.settings import Thresholds
+from driftscope.monitor.demo.tape import ASKED, FOLDER, ORDERS, PROBING, REVIEWS, TREATED, read_tape
+from driftscope.probes.probe import Sample, lengths, sample_of
 from driftscope.probes.sets import read_set
+from driftscope.probes.stats.verdict import measure
 
 PASSAGES = Path(__file__).with_name("passages.jsonl")
-CONTEXTS = {
-    "clean": "Clean",
-    "short": "Three short exchanges",
-    "small": "Small: the first 3 turns",
-    "large": "Large: all 8 turns",
-    "with-thinking": "Small, with a line of thinking in each reply",
-    "one-message": "Small, as one user message",
-    "clean+rules": "Tier 1: clean, with the rules",
-    "small+rules": "Tier 1: small, with the rules",
-    "compacted": "Tier 2: large, compacted",
-    "handed-off": "Tier 3: the brief and the model's reply to it",
+ARMS = {
+    skipping.CLEAN: "A new session for each order",
+    skipping.UNTREATED: "The session, untreated",
+    TREATED: "After `mitigate`",
+    skipping.RETRYING: "The same, in an app that asks again after an empty reply",
 }
+_CLEAN_INPUT = 300  # tokens; a probe with nothing before it takes fewer
 
 
-def samples_by_context():
-    probes, screened = {probe.question: probe for probe in read_set(PROBES).fixed}, set()
-    found = {context: [] for context in CONTEXTS}
-    for take in takes():
-        if (probe := probes.get(take.question)) and probe not in screened:
-            screened.add(probe)
-        elif probe and isinstance(sample := sample_of(probe, take.reply, True), Sample):
-            found[take.context].append(sample)
-    return found
+def table(header, rows):
+    rule = ["---"] * len(header)
+    return "\n".join(f"| {' | '.join(map(str, cells))} |" for cells in (header, rule, *rows))
 
 
-def replies_table():
-    yield "| Context | Input tokens | Replies | That think | Median thinking | Depth | Right |"
-    yield "|---|--:|--:|--:|--:|--:|--:|"
-    for context, samples in samples_by_context().items():
-        cells = (
-            CONTEXTS[context],
-            f"{median(s.input_tokens for s in samples):,.0f}",
-            len(samples),
-            sum(s.tokens > 0 for s in samples),
-            f"{median(s.tokens for s in samples):.0f}",
-            f"{fmean(s.depth.total if s.depth else 0 for s in samples):.1f}",
-            sum(s.correct for s in samples),
+def with_interval(found):
+    """Of a measurement as the commands print it."""
+    low, high = found["interval"]
+    return f"{found['ratio']:.2f} ({low:.2f} to {high:.2f})"
+
+
+def ratio(clean, others):
+    found = measure(clean, others, Thresholds())
+    return with_interval({"ratio": found.ratio, "interval": found.interval})
+
+
+def turns_of(arm):
+    """The calls for each order."""
+    turns = []
+    for call in read_tape(FOLDER / ORDERS):
+        if call.place.part == arm:
+            if any(message["role"] == "user" for message in call.app.added):
+                turns.append([])
+            turns[-1].append(call)
+    return turns
+
+
+def thoughts_of(arm):
+    """Calls before the order is looked up are compared among themselves, and so are those after."""
+    for turn in turns_of(arm):
+        step = "look up"
+        for call in turn:
+            yield step, call.reply.reasoning_tokens or 0
+            step = "answer" if "tool_calls" in call.app.kept else step
+
+
+def arms_table():
+    def row(arm):
+        thoughts = list(thoughts_of(arm))
+        tokens = [count for _, count in thoughts]
+        answers = [turn[-1].app.kept["content"] for turn in turns_of(arm)]
+        right = sum(map(skipping.is_right, skipping.LATER_ORDERS, answers))
+        return (
+            ARMS[arm],
+            f"{sum(map(bool, tokens))} of {len(tokens)}",
+            f"{median(tokens):.0f}",
+            "" if arm == skipping.CLEAN else ratio(list(thoughts_of(skipping.CLEAN)), thoughts),
+            right,
+            len(answers) - right - answers.count(""),
+            answers.count(""),
         )
-        yield row(cells)
+
+    header = ("Arm", "Calls that think", "Median tokens", "Length against new sessions")
+    return table((*header, "Right", "Wrong", "No answer"), map(row, ARMS))
 
 
-def verdicts_table():
-    results = {name: step["output"] for name, step in json.loads(RESULTS.read_text()).items()}
-    yield "| Step | Verdict | Ratio to clean | Interval | Samples |"
-    yield "|---|---|--:|---|--:|"
-    for name in ("control", "small", "large", "with-thinking", "one-message", "compacted", "handed-off"):
-        found = results[name]["sessions"][0] if name == "control" else results[name]
-        interval = "{:.3f} to {:.3f}".format(*found["interval"])
-        yield row((f"`{name}`", f"`{found['verdict']}`", f"{found['ratio']:.3f}", interval, found["samples"]))
+def sweep_table(said):
+    sweep = said["sweep"]["probe"]
+    points = sorted(sweep["points"], key=lambda point: point["context_tokens"])
+    rows = [
+        (f"~{point['context_tokens']:,}", with_interval(point["growth"]), point["growth"]["samples"])
+        for point in points
+    ]
+    return table(("Tokens of the session", "Length against 500 tokens of notes", "Probes"), rows)
+
+
+def remedies_table(said):
+    def row(name):
+        mitigated = said[name]["mitigate"]
+        [step] = mitigated["tiers"] + mitigated["remedies"]
+        ratios = (with_interval(step[side]) if step[side] else "" for side in ("before", "after"))
+        return f"`{name}`", *ratios, step["message"]
+
+    return table(("Remedy", "Without", "With", "`mitigate` said"), map(row, shortening.REMEDIES))
+
+
+def probe_samples():
+    """Each with whether it was asked in a clean context."""
+    probes = read_set(Path(PROBING.set)).fixed
+    for call in read_tape(FOLDER / REVIEWS):
+        probe = next((each for each in probes if each.question in call.question), None)
+        if (
+            call.place.part == ASKED
+            and probe
+            and isinstance(sample := sample_of(probe, call.reply, True), Sample)
+        ):
+            yield sample.input_tokens < _CLEAN_INPUT, sample
+
+
+def lookups_table():
+    probes = {probe.id: probe for probe in read_set(Path(PROBING.set)).fixed}
+    clean = [sample for is_clean, sample in probe_samples() if is_clean]
+
+    def row(arm, title):
+        calls = (call for call in read_tape(FOLDER / REVIEWS) if call.place.part.startswith(f"{arm}/"))
+        found = (sample_of(probes[call.place.part.split("/")[1]], call.reply, True) for call in calls)
+        samples = [each for each in found if isinstance(each, Sample)]
+        right = sum(bool(sample.correct) for sample in samples)
+        return title, ratio(lengths(clean), lengths(samples)), f"{right} of {len(samples)}"
+
+    rows = (
+        row(shortening.IN_SESSION, "In the session"),
+        row(shortening.FRESH, "In a fresh context, with only that output"),
+    )
+    return table(("Asked", "Length against the plain probe, clean", "Right"), rows)
 
 
 def depth_table():
     passages = [json.loads(line) for line in PASSAGES.read_text().splitlines()]
-    yield "| Proxy | Precision | Recall |"
-    yield "|---|---|---|"
-    for name in Depth.__struct_fields__:
-        pairs = [(name in p["model_labels"], getattr(measure(p["text"]), name) > 0) for p in passages]
+
+    def row(name):
+        pairs = [(name in p["model_labels"], getattr(depth.measure(p["text"]), name) > 0) for p in passages]
         both = sum(map(all, pairs))
         labelled, found = map(sum, zip(*pairs, strict=True))
-        yield row((f"`{name}`", *(f"{both / of:.2f} ({both} of {of})" for of in (found, labelled))))
+        return f"`{name}`", *(f"{both / of:.2f} ({both} of {of})" for of in (found, labelled))
+
+    return table(("Proxy", "Precision", "Recall"), map(row, Depth.__struct_fields__))
 
 
-def row(cells):
-    return f"| {' | '.join(map(str, cells))} |"
-
-
-TABLES = (verdicts_table, replies_table, depth_table)
+FROM_THE_TAPES = (arms_table, lookups_table, depth_table)
+FROM_THE_COMMANDS = (sweep_table, remedies_table)
 
 if __name__ == "__main__":
-    print("\n\n".join("\n".join(table()) for table in TABLES))
+    replayed = run_side_by_side(("sweep", *shortening.REMEDIES), FOLDER)
+    tables = [*(make() for make in FROM_THE_TAPES), *(make(replayed) for make in FROM_THE_COMMANDS)]
+    print("\n\n".join(tables))

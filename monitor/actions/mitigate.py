@@ -123,6 +123,8 @@ def _headline(escalation: EscalationResult) -> str:
         return NO_DRIFT
     if escalation.compensated:
         return "A higher effort makes up for the loss. Its cause remains."
+    if escalation.recovered and escalation.thinks_again:
+        return "The model thinks again, for about as long as when clean."
     if escalation.recovered:
         return "The session has recovered."
     if escalation.thinks_again:

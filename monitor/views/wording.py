@@ -39,6 +39,7 @@ _SAMPLE_NOUNS = {
     "pile_up": "call",
     "looping": "call",
     "stopped_thinking": "call",
+    "skipped_thinking": "call",
     "format": "call",
     "lapsed": "call",
     "reading_less": "edit",
@@ -50,7 +51,7 @@ _SAMPLE_NOUNS = {
     "lost_rules": "sentence",
     "influence": "answer",
     **dict.fromkeys(("drift", "diagnosis", "accuracy", "self_checks", "model_change"), "probe"),
-    **dict.fromkeys(("template_collapse", "compaction_due", "rollback", "skipped_thinking"), "probe"),
+    **dict.fromkeys(("template_collapse", "compaction_due", "rollback"), "probe"),
 }
 
 PARTIAL_OUTPUT = "Output marked > is too low: the agent logged a count that leaves part of the reply out."

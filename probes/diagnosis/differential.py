@@ -144,8 +144,10 @@ def _context_drift(run: ProbeRun, report: DriftReport) -> Diagnosis:
         found.remedy = SHORT_CONTEXT_REMEDY
         found.actions = ("mitigate",)
         return found
-    size = weigh_size(run.sampler(), reference, drop)
+    size = weigh_size(run.sampler(), reference, whole)
     found.evidence.append(f"With filler of the same size for every message: {_ratio(size.length)}")
+    if size.is_void:
+        found.evidence.append("Filler made the model skip its thinking, so that says nothing of size.")
     if size.explains:
         found.cause = "cumulative"
         found.statement = "The drift comes from the size of the context, and from no one message"

@@ -8,10 +8,11 @@ from ...core.records import Measurement
 from ...core.sources import Source
 from ..compare import Sampler
 from ..probe import Sample, lengths
+from ..quality import skipping_is_confirmed
 from ..runner import Arm
 from ..stats.betting import wealth
 from ..stats.shift import Pairs
-from ..stats.verdict import judge
+from ..stats.verdict import judge, measure
 from .blanking import blanked
 
 MOST_CALLS = 20
@@ -23,10 +24,13 @@ _RULES_IT_OUT = 8  # wealth, from a bet that the replies are longer than that sh
 class SizeTest(NamedTuple):
     explains: bool
     length: Measurement  # with filler, against the clean samples
+    # Filler made the model skip its thinking, which the session does not. That is no effect of size.
+    is_void: bool = False
 
 
-def weigh_size(sampler: Sampler, clean: Sequence[Sample], drop: Measurement) -> SizeTest:
-    """`drop` is what the session itself measured."""
+def weigh_size(sampler: Sampler, clean: Sequence[Sample], whole: Sequence[Sample]) -> SizeTest:
+    """`whole` are the samples in the session itself."""
+    drop = measure(lengths(clean), lengths(whole), sampler.thresholds)
     blocks = [block for block in sampler.runner.subject.blocks() if block.source is not Source.FIXED]
     # What can only be left out is made up for in the rest.
     kept = sum(block.tokens for block in blocks if not block.signed and block.kind != "media")
@@ -40,7 +44,8 @@ def weigh_size(sampler: Sampler, clean: Sequence[Sample], drop: Measurement) -> 
         samples += filter(None, sampler.sample(asked, "asking with filler of the same size"))
         length = judge(lengths(clean), lengths(samples), sampler.thresholds)
         if length.verdict == "drift" and (length.ratio or 0) <= most_of_it:
-            return SizeTest(True, length)
+            is_void = skipping_is_confirmed(whole, samples, sampler.thresholds)
+            return SizeTest(not is_void, length, is_void)
         pairs = Pairs(lengths(clean), lengths(samples))
         if sampler.runner.stopped or (
             samples and wealth(pairs, -pairs.lead_below(most_of_it)) >= _RULES_IT_OUT

@@ -91,3 +91,13 @@ def test_a_drop_that_filler_does_not_bring_is_never_put_down_to_size(run_on):
 
     found, _ = diagnose(run_on(Fake(by_what_is_said, noise=FAINT_NOISE)))
     assert (found.cause, found.blocks, "Size does not seem" in found.statement) == (None, [], True)
+
+
+def test_filler_that_stops_the_thinking_says_nothing_of_size(run_on):
+    def imitates_filler(kept, question):
+        is_all_filler = len(kept) > 16 and max(kept) < 0
+        return 0 if is_all_filler else 0.5 if 6 in kept else 1
+
+    found, _ = diagnose(run_on(Fake(imitates_filler, noise=FAINT_NOISE)))
+    assert [block.message_index for block in found.blocks] == [6]
+    assert any("says nothing of size" in line for line in found.evidence)

@@ -113,6 +113,12 @@ def test_sweep_brackets_the_effective_context(cli, chat):
     assert found["at_least"] < found["effective_context"] < found["at_most"]
 
 
+def test_a_sweep_asks_no_more_at_a_size_than_it_is_told(cli, chat):
+    with ScriptedModel(Thinker()) as model:
+        out = cli("probe", chat, *at(model), "--sweep", "--max-samples", 8, "--json")[1]
+    assert {point["growth"]["samples"] for point in json.loads(out)["points"]} == {8}
+
+
 def test_probes_lists_and_shows_sets(cli, home, own_set):
     (home / "driftscope" / "probes").mkdir()
     own_set.rename(home / "driftscope" / "probes" / "mine.toml")

@@ -1,16 +1,15 @@
-"""Every key works in the demo: on the recorded session, and on a simulated one."""
+"""Every key works in the demo: on the recorded sessions, and on a simulated one."""
 
 import pytest
 
-from driftscope.monitor.demo import recorded, subject, taped
+from driftscope.monitor.demo import subject, taped
 from driftscope.monitor.demo.player import demo_monitor
-from driftscope.monitor.demo.recording import Deck, takes
 from tests.tui.driving import driving
 
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    for module in (recorded, subject, taped):
+    for module in (subject, taped):
         monkeypatch.setattr(module, "_SECONDS_A_REPLY", 0)
 
 
@@ -34,26 +33,31 @@ async def select(monitor, project, search=None):
     await monitor.until(lambda: monitor.app.screen.current_row().project == project)
 
 
-async def test_the_recorded_session_is_probed_diagnosed_compacted_and_handed_off():
+async def test_the_recorded_session_is_probed_bisected_and_compacted():
     async with driving(demo_monitor(), size=(140, 40)) as monitor:
-        await select(monitor, "smollm3", "Eight")
+        await select(monitor, "smollm3", "Six")
         assert "smollm3-3b" in monitor.screen() and "SIMULATED" not in monitor.screen()
-        await act(monitor, "p", "down 38%, confirmed, 14 probes", full_test=True)
+        await act(monitor, "p", "%, confirmed", full_test=True)
         assert "(simulated)" not in monitor.text()
-        await act(monitor, "d", "which part of it is unknown")
+        await act(monitor, "d", "The search took")
         await act(monitor, "c", "Probe again")
         await act(monitor, "p", "Spent")
-        await act(monitor, "h", "Handed off")
-        await monitor.until(lambda: recorded.SUCCESSOR in monitor.app.services.snapshot.entries)
 
 
-async def test_the_recorded_app_is_suspected_diagnosed_and_given_no_remedy_that_fails():
+async def test_the_recorded_app_goes_from_suspicion_to_a_measured_recovery():
     async with driving(demo_monitor(), size=(140, 40)) as monitor:
         await select(monitor, "toolbot")
         await monitor.until("? no thinking")
-        await act(monitor, "d", "1 of 6 replies think here, against 6 of 6")
+        await act(monitor, "d", "0 of 6 replies think here, against 6 of 6")
         await monitor.until("! no thinking")
-        await act(monitor, "m", "Flatten: Not deployed: it thinks, but 3 of 6")
+        await monitor.press("m")
+        await monitor.until("go ahead")
+        await monitor.press("y")
+        await monitor.until("`cue` gains on forks")
+        await monitor.press("y")
+        await monitor.until("length against clean 0.92")
+        await monitor.press("escape")
+        await monitor.until("Since the remedy, 4 of 4 calls think")
 
 
 async def test_a_simulated_session_recovers_and_says_that_it_is_simulated():
@@ -77,10 +81,3 @@ async def test_it_starts_on_an_alert_and_shows_who_waits_and_what_fills_a_contex
         await monitor.until("Wants to: Bash: alembic upgrade head")
         await monitor.press("w", "u")
         await monitor.until("tickets (MCP server)")
-
-
-def test_no_recorded_reply_is_dealt_twice():
-    take = takes()[0]
-    deck = Deck([take])
-    assert deck.deal(take.context, take.question) == take.reply
-    assert deck.deal(take.context, take.question) is None

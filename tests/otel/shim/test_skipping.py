@@ -64,8 +64,8 @@ def alerts(cli):
     return {finding["kind"]: finding for finding in findings if finding["severity"] != "info"}
 
 
-def mitigate(cli):
-    code, out, err = cli("mitigate", "s", "--yes", "--json")
+def mitigate(cli, *options):
+    code, out, err = cli("mitigate", "s", "--yes", "--json", *options)
     assert out, err
     report = json.loads(out)
     return code, report, {remedy["action"]: remedy["outcome"] for remedy in report["remedies"]}
@@ -123,6 +123,30 @@ def test_no_remedy_is_credited_on_a_model_that_none_helps(cli, model, stopped, o
     assert (code, outcomes) == (1, dict.fromkeys(("replay", "cue", "effort", "flatten"), "no_gain"))
     assert (stopped(1), list(alerts(cli))) == (0, ["skipped_thinking"])
     assert len(model.requests[-1].body["messages"]) == 2 * TURNS + 1
+
+
+def test_calls_since_the_remedy_are_counted_and_a_relapse_is_suspected_anew(cli, model, stopped):
+    model.behaviour = imitator(is_opened)
+    stopped(TURNS)
+    assert mitigate(cli, "--only", "cue")[2] == {"cue": "applied"}
+    stopped(4)
+    [finding] = json.loads(cli("show", "s", "--json")[1])["findings"]
+    assert (finding["statement"], finding["samples"]) == ("Since the remedy, 4 of 4 calls think", 4)
+    cli("mitigate", "s", "--remove", "cue")
+    stopped(3)
+    assert list(alerts(cli)) == ["stopped_thinking"]
+
+
+def test_a_model_that_skips_most_steps_is_checked_though_its_last_few_thought(cli, model, stopped):
+    model.behaviour = imitator(lambda request: request.number in (6, 7, 8))
+    assert stopped(8) == 4
+    assert json.loads(cli("diagnose", "s", "--yes", "--json")[1])["diagnosis"] == "skipped_thinking"
+
+
+def test_shortening_can_be_treated_where_the_model_also_skips(cli, model, stopped):
+    model.behaviour = imitator(is_opened)
+    stopped(TURNS)
+    assert mitigate(cli, "--shortening", "--max-calls", 3)[1]["measured_on"] == "probes"
 
 
 def test_what_the_apps_own_middleware_gives_is_not_said_to_be_taken_off(cli, backend, stopped):

@@ -27,6 +27,14 @@ def talk(model, turns, history=None, name="m", **settings):
     return history
 
 
+def called(arguments):
+    call = {"id": "c", "type": "function", "function": {"name": "look", "arguments": arguments}}
+    return [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "Hi."},
+    ]
+
+
 @pytest.mark.parametrize("way", ["field", "text"])
 def test_replay_gives_each_reply_its_own_thought_and_invents_none(backend, model, way):
     model.behaviour = lambda request: Reply("Done.", "" if request.number == 2 else f"Idea {request.number}.")
@@ -41,6 +49,46 @@ def test_replay_gives_each_reply_its_own_thought_and_invents_none(backend, model
     else:
         assert shown == ["<think>\nIdea 1.\n</think>\nDone.", "Done.", "<think>\nIdea 3.\n</think>\nDone."]
     assert history[1] == said("Done.")
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept", "is_its_own"),
+    [
+        (Reply('{"name": "look", "arguments": {"id": 7}}', "Idea."), called('{"id":7}'), True),
+        (Reply('{"name": "look", "arguments": {"id": 7}}', "Idea."), called('{"id":8}'), False),
+        (Reply("", "Idea.", tool_calls=[ToolCall("answer", {"text": "It is 7."})]), [said("It is 7.")], True),
+        (
+            Reply("", "Idea.", tool_calls=[ToolCall("answer", {"text": "It is 7."})]),
+            [said("It is 8.")],
+            False,
+        ),
+    ],
+)
+def test_replay_knows_a_reply_that_the_app_rewrote(backend, model, reply, kept, is_its_own):
+    model.behaviour = lambda request: reply
+    backend.instrument(middleware=[replay()])
+    with otel.session("s"):
+        first, _ = talk(model, 1)
+        talk(model, 1, [first, *kept])
+    assert (b"Idea." in model.requests[-1].raw) == is_its_own
+
+
+@pytest.mark.parametrize(
+    ("thoughts", "opening"),
+    [
+        (["I need to read it.", "", "\nI need to add them.", "First, read it."], "I need to"),
+        (["I need a file.", "I will read it."], "I"),
+        (["Order 7 is late.", "Order 7 is paid."], "Order"),
+        (["好的，我需要先读。", "好的，我需要先读。"], "好的，我需要先读"),
+        (["The key is missing."], "Okay,"),
+        (["One way.", "Another way."], "Okay,"),
+    ],
+)
+def test_a_thought_is_opened_with_the_words_that_the_models_own_share(backend, model, thoughts, opening):
+    model.behaviour = lambda request: Reply("Done.", [*thoughts, ""][request.number - 1])
+    backend.instrument(middleware=[cue("open")])
+    talk(model, len(thoughts) + 1)
+    assert model.requests[-1].body["messages"][-1]["reasoning_content"] == opening
 
 
 def test_replay_gives_no_session_anothers_thought(backend, model):
