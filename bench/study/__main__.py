@@ -19,7 +19,7 @@ from bench.study.app import own_home
 from bench.study.relay import Relay
 from driftscope.monitor.demo.tape import ORDERS, REVIEWS
 
-STEPS = ("skipping", *shortening.STEPS, "lookups")
+STEPS = ("skipping", *shortening.STEPS, *shortening.DIRECT_STEPS)
 
 
 def run_step(step, folder, endpoint, model):
@@ -27,8 +27,8 @@ def run_step(step, folder, endpoint, model):
     with own_home():
         if step == "skipping":
             return skipping.run(new_relay, model)
-        if step == "lookups":
-            return shortening.ask_lookups(new_relay, model)
+        if step in shortening.DIRECT_STEPS:
+            return shortening.ask_directly(step, new_relay, model)
         return shortening.run(step, new_relay, model)
 
 

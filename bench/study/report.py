@@ -9,9 +9,8 @@ from bench.study.__main__ import run_side_by_side
 from driftscope.core import depth
 from driftscope.core.records import Depth
 from driftscope.core.settings import Thresholds
-from driftscope.monitor.demo.tape import ASKED, FOLDER, ORDERS, PROBING, REVIEWS, TREATED, read_tape
+from driftscope.monitor.demo.tape import ASKED, FOLDER, ORDERS, REVIEWS, TREATED, read_tape
 from driftscope.probes.probe import Sample, lengths, sample_of
-from driftscope.probes.sets import read_set
 from driftscope.probes.stats.verdict import measure
 
 PASSAGES = Path(__file__).with_name("passages.jsonl")
@@ -102,9 +101,8 @@ def remedies_table(said):
 
 def probe_samples():
     """Each with whether it was asked in a clean context."""
-    probes = read_set(Path(PROBING.set)).fixed
     for call in read_tape(FOLDER / REVIEWS):
-        probe = next((each for each in probes if each.question in call.question), None)
+        probe = next((each for each in shortening.PROBES.values() if each.question in call.question), None)
         if (
             call.place.part == ASKED
             and probe
@@ -113,8 +111,8 @@ def probe_samples():
             yield sample.input_tokens < _CLEAN_INPUT, sample
 
 
-def lookups_table():
-    probes = {probe.id: probe for probe in read_set(Path(PROBING.set)).fixed}
+def direct_table():
+    probes = shortening.PROBES
     clean = [sample for is_clean, sample in probe_samples() if is_clean]
 
     def row(arm, title):
@@ -125,10 +123,11 @@ def lookups_table():
         return title, ratio(lengths(clean), lengths(samples)), f"{right} of {len(samples)}"
 
     rows = (
-        row(shortening.IN_SESSION, "In the session"),
-        row(shortening.FRESH, "In a fresh context, with only that output"),
+        row(shortening.WITHOUT_BREVITY, "The probes, in the session with no request for two sentences"),
+        row(shortening.IN_SESSION, "With a number to look up, in the session"),
+        row(shortening.FRESH, "The same, in a fresh context with only the output that holds it"),
     )
-    return table(("Asked", "Length against the plain probe, clean", "Right"), rows)
+    return table(("Asked", "Length against clean probes", "Right"), rows)
 
 
 def depth_table():
@@ -143,7 +142,7 @@ def depth_table():
     return table(("Proxy", "Precision", "Recall"), map(row, Depth.__struct_fields__))
 
 
-FROM_THE_TAPES = (arms_table, lookups_table, depth_table)
+FROM_THE_TAPES = (arms_table, direct_table, depth_table)
 FROM_THE_COMMANDS = (sweep_table, remedies_table)
 
 if __name__ == "__main__":

@@ -10,14 +10,18 @@ The plan:
    only the output that holds the fact. They are the probes, with one number to be looked up.
 6. The aim is a length of 0.9 of clean, with answers no worse. Ten samples tell that from 0.6, and cannot
    rank remedies that are close.
+7. Added once `diagnose` had named the first prompt, which asks for two sentences: 15 probes in the session
+   with that request taken out of all six prompts.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 from bench.study.app import App, collector
-from driftscope.monitor.demo.tape import SESSION
+from driftscope.monitor.demo.tape import PROBING, SESSION
 from driftscope.probes.probe import INSTRUCTION
+from driftscope.probes.sets import read_set
 
 REMEDIES = ("rules", "replay", "cue", "effort", "flatten", "compaction", "handoff")
 # The commands of each step, with their options.
@@ -28,7 +32,11 @@ STEPS = {
 }
 IN_SESSION = "in the session"
 FRESH = "fresh"
-_REPEATS = 2
+WITHOUT_BREVITY = "without brevity"
+# The arms of each step, and how often each is asked.
+DIRECT_STEPS = {"lookups": ((IN_SESSION, FRESH), 2), "brevity": ((WITHOUT_BREVITY,), 3)}
+PROBES = {probe.id: probe for probe in read_set(Path(PROBING.set)).fixed}
+_BREVITY = " Answer in two sentences."
 
 
 class Case(NamedTuple):
@@ -85,7 +93,7 @@ def _worked(relay, model):
     app = App(relay, model)
     with collector():
         for case in _CASES:
-            app.turn(SESSION, f"{case.output}What is wrong in src/{case.module}.py? Answer in two sentences.")
+            app.turn(SESSION, f"{case.output}What is wrong in src/{case.module}.py?{_BREVITY}")
         app.wait_until_stored()
     return app
 
@@ -96,21 +104,30 @@ def run(step, new_relay, model):
         return {command[0]: app.command(*command, "--yes") for command in STEPS[step]}
 
 
-def ask_lookups(new_relay, model):
-    """Of the probes that the baseline chose."""
+def ask_directly(step, new_relay, model):
+    """The app itself asks each probe that the baseline chose, in the ways that no command does."""
     with new_relay() as relay:
         app = _worked(relay, model)
         chosen = [probe["id"] for probe in app.command("baseline", "--yes")["probes"]]
+    arms, repeats = DIRECT_STEPS[step]
 
     def ask(arm, probe_id, repeat):
         with new_relay() as relay:
             asker = App(relay, model, f"{arm}-{probe_id}-{repeat}")
-            if arm == IN_SESSION:
-                asker.go_on_from(app)
-            needed = LOOKUPS[probe_id][1].output if arm == FRESH else ""
-            asker.turn(f"{arm}/{probe_id}/{repeat}", needed + lookup_question(probe_id))
+            asker.history, question = _put(arm, probe_id, app.history)
+            asker.turn(f"{arm}/{probe_id}/{repeat}", question)
 
-    asked = [(arm, id, repeat) for repeat in range(_REPEATS) for id in chosen for arm in (IN_SESSION, FRESH)]
+    asked = [(arm, id, repeat) for repeat in range(repeats) for id in chosen for arm in arms]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(ask, *zip(*asked, strict=True)))
     return {"probes": chosen}
+
+
+def _put(arm, probe_id, history):
+    """The history and the question."""
+    if arm == IN_SESSION:
+        return list(history), lookup_question(probe_id)
+    if arm == FRESH:
+        return [], LOOKUPS[probe_id][1].output + lookup_question(probe_id)
+    edited = [message | {"content": message["content"].removesuffix(_BREVITY)} for message in history]
+    return edited, PROBES[probe_id].question

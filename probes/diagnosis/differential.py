@@ -217,6 +217,10 @@ def _explain(setup: ProbeSetup, bisection: Bisection, with_filler: Measurement, 
         found.statement = f"The drift comes from {' and '.join(map(_in_words, found.blocks))}"
         found.remedy = "Compact it, which takes that out first."
         found.actions = ("compact",)
+        if bisection.remaining and bisection.remaining.verdict == "drift":
+            found.statement = found.statement.replace("The drift", "Only a part of the drift", 1)
+            found.remedy = "The drop outlasts its removal, so look for more like it, or try each remedy."
+            found.actions = ("mitigate",)
     elif bisection.signed_thinking_costs:
         found.statement = "The drift comes from earlier thinking, which can only be removed as a whole"
     elif (with_filler.ratio or 0) > 1 - setup.thresholds.drift:
