@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from .fixes import LAPSED, fixes, last_lapse, shrinks, standing_lapse
 from .records import Call, Finding, Measurement, ProbeResult, Severity
-from .recovery import with_calls_since
+from .recovery import is_treated, with_calls_since
 from .session import Session
 from .settings import Thresholds
 from .signals import SILENT_TURNS, passive_findings
@@ -50,11 +50,10 @@ def session_findings(session: Session, thresholds: Thresholds, trend: Trend | No
             findings.pop("falling", None)  # The probes have answered what it only suspected.
     findings.update((finding.kind, finding) for finding in session.findings if finding.kind != LAPSED)
     if skipped := findings.get("skipped_thinking"):
-        is_treated = skipped.severity == "info"
         stopped = findings.get("stopped_thinking")
-        if is_treated:
+        if is_treated(skipped):
             findings[skipped.kind] = with_calls_since(skipped, session)
-        has_relapsed = is_treated and session.turns - session.turn_at(skipped.time) >= SILENT_TURNS
+        has_relapsed = is_treated(skipped) and session.turns - session.turn_at(skipped.time) >= SILENT_TURNS
         if stopped and _is_recent(session, skipped.time) and not has_relapsed:
             del findings[stopped.kind]  # It has been tested since.
     if lapse := standing_lapse(session):

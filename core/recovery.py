@@ -8,7 +8,13 @@ from .records import Call, Finding
 from .session import Session
 from .text import plural
 
+ON_OWN_WORK = ("on", "own work")  # in a finding's `data`
 _FEWEST_CALLS = 4
+
+
+def is_treated(skipped: Finding) -> bool:
+    """Later probes can also clear a finding of this kind, with no remedy."""
+    return skipped.severity == "info" and ON_OWN_WORK in skipped.data
 
 
 def with_calls_since(treated: Finding, session: Session) -> Finding:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from ..core.findings import describe, less_or_more
 from ..core.records import SIMULATED_PREFIX, Event, Finding, Measurement, ProbeResult, Severity
+from ..core.recovery import ON_OWN_WORK
 from ..core.text import plural
 from . import horizon
 from .baseline import Baseline
 from .collapse import COLLAPSED, Collapse, check_collapse
 from .controls import Agreement
 from .cost import Spent, Stop
-from .own_steps import ON_OWN_WORK
 from .probe import Sample, lengths
 from .quality import pair, quality, skipping_is_confirmed, skipping_note
 from .run import ProbeRun, ProbeSetup

@@ -16,7 +16,6 @@ from .probe import Sample, thinking_tokens
 from .run import ProbeRun, ProbeSetup
 from .runner import Arm
 
-ON_OWN_WORK = ("on", "own work")  # in a finding's `data`
 MOST_STEPS = 4
 GLIMPSE = 32  # tokens of a reply, which show whether it begins with a thought
 _REAL_THOUGHT = 0.25  # of a clean one's length. One that was opened for the model and closed at once is none.

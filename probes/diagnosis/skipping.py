@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ...core.dropped_reasoning import dropped_reasoning
 from ...core.records import Finding
-from ..own_steps import GLIMPSE, ON_OWN_WORK, Replayer, Step, last_steps
+from ...core.recovery import ON_OWN_WORK
+from ..own_steps import GLIMPSE, Replayer, Step, last_steps
 from ..probe import Sample
 from ..quality import skipping_is_confirmed
 from ..run import ProbeRun, ProbeSetup
