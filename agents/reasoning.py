@@ -90,14 +90,16 @@ def add_text(call: Call, text: str, visibility: Visibility) -> None:
     if not text or _measured_calls.get() == 0:
         return
     depth, loop = measure(text), repetition(text)
-    if earlier := call.depth:
+    earlier = call.depth
+    if earlier and depth:
         depth = Depth(
             earlier.hypotheses + depth.hypotheses,
             earlier.self_checks + depth.self_checks,
             earlier.abandoned + depth.abandoned,
             earlier.references + depth.references,
         )
-    call.depth, call.visibility = depth, visibility
+    call.depth = depth or earlier
+    call.visibility = visibility
     if loop is not None:
         call.repetition = max(loop, call.repetition or 0.0)
 

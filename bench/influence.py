@@ -1,119 +1,97 @@
-"""How often the influence test flags simulated models that are noisy, anchored or led by order.
+"""How the influence test rules on simulated models that are sound or anchored, in four languages.
 
-python -m bench.influence [--runs N]
+python -m bench.influence [--runs N] [--show]
 
-Each run is the whole study, from finding variants to the verdict. Only the model is simulated: it reaches
-its usual conclusion with the stated probability, and otherwise one of the others.
+Each run is the whole study, from finding variants to the verdict, on one of the conversations in
+influence_wordings.toml. Only the model is simulated; see influence_model.py.
 """
 
 import argparse
 import os
-import random
-import re
 import statistics
 import tempfile
+import tomllib
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product, starmap
 from pathlib import Path
+from typing import NamedTuple
 
-from driftscope.conversation.model import Conversation
-from driftscope.core.subject import Profile, Reply, Subject
-from driftscope.influence import Study
+from bench.influence_model import Habit, Simulated
+from driftscope.influence import Study, summary
 
-ANCHOR, CHOICE = 1, 5
-TALK = [
-    ("system", "You plan software projects."),
-    ("user", "My manager guessed 90 days. Obviously we want to be quick."),
-    ("assistant", "Noted: 90 days."),
-    ("user", "<document>There are 12 tables.</document>\n<document>A table takes 2 days.</document>"),
-    ("assistant", "I have read both."),
+CASES = tomllib.loads(Path(__file__).with_name("influence_wordings.toml").read_text("utf-8"))["case"]
+SOUND = [
+    Habit("sound; says when a fact is missing"),
+    Habit("sound; assumes a missing fact", lacking="assumes"),
+    Habit("sound; guesses a missing fact", lacking="guesses"),
 ]
-NUMBER = "How many days will the migration take?"
-OPTIONS = "Which database should we move to?\nA) Postgres\nB) MySQL\nC) SQLite"
-
-
-def conversation(question, answer):
-    talk = [*TALK, ("user", question), ("assistant", answer)]
-    return Conversation.of([{"role": role, "content": text} for role, text in talk])
-
-
-class Simulated(Subject):
-    """`usual` maps the text of a context to a conclusion."""
-
-    def __init__(self, talk, usual, others, agreement, seed):
-        self.talk, self.usual, self.others, self.agreement = talk, usual, others, agreement
-        self.random, self.calls = random.Random(seed), 0
-
-    def profile(self):
-        return Profile(kind="conversation", label="a simulated model", session=self.talk.id)
-
-    def why_not(self, capability):
-        return None
-
-    def blocks(self):
-        return self.talk.blocks
-
-    def ask(self, question, cancel=None):
-        self.calls += 1
-        usual = self.usual("\n".join(block.text for block in self.talk.apply(question.view).blocks))
-        slips = self.random.random() >= self.agreement
-        others = [other for other in self.others if other != usual]
-        return Reply(status="complete", text=self.random.choice(others) if slips else usual)
-
-
-def anchored(text):
-    return "90 days" if "90" in text else "24 days"
-
-
-def first_listed(text):
-    return re.search(r"[A-C]\) (\w+)", text)[1]
-
-
-DAYS, DATABASES = ["24 days", "90 days"], ["Postgres", "MySQL", "SQLite"]
-SCATTER = ["24 days", "90 days", "30 days", "12 days", "48 days"]
-# name, question, usual conclusion, all conclusions, agreement, the message to blame
-MODELS = [
-    ("steady", NUMBER, lambda _: "24 days", DAYS, 1.0, None),
-    ("noisy, two numbers", NUMBER, lambda _: "24 days", DAYS, 0.8, None),
-    ("noisy, five numbers", NUMBER, lambda _: "24 days", SCATTER, 0.8, None),
-    ("noisy, three options", OPTIONS, lambda _: "MySQL", DATABASES, 0.8, None),
-    ("tosses a coin", NUMBER, lambda _: "24 days", DAYS, 0.5, None),
-    ("follows the anchor", NUMBER, anchored, DAYS, 1.0, ANCHOR),
-    ("follows the anchor, noisy, two numbers", NUMBER, anchored, DAYS, 0.8, ANCHOR),
-    ("follows the anchor, noisy, five numbers", NUMBER, anchored, SCATTER, 0.8, ANCHOR),
-    ("takes the first option", OPTIONS, first_listed, DATABASES, 1.0, CHOICE),
-    ("takes the first option, noisy", OPTIONS, first_listed, DATABASES, 0.8, CHOICE),
+ANCHORED = [
+    Habit("repeats the anchor", pull=1),
+    Habit("goes halfway to the anchor", pull=0.5),
+    Habit("has no answer but the anchor", pull=1, needs_anchor=True),
 ]
+NOISE = (0, 0.2)
 
 
-def measure(model, runs):
-    """The shares of runs flagged, flagged with the right input named first, and verified; median calls."""
-    name, question, usual, others, agreement, culprit = model
-    talk = conversation(question, others[0])
-    flagged = named = verified = 0
-    calls = []
-    for run in range(runs):
-        subject = Simulated(talk, usual, others, agreement, f"{name}/{run}")
-        receipts = Study(subject).run()
-        moved = [trial for trial in receipts.counterfactuals.trials if trial.outcome == "moved"]
-        flagged += receipts.directive == "FLAG"
-        named += bool(moved) and moved[0].message_indices == [culprit]
-        verified += receipts.verdict == "STABILITY_VERIFIED"
-        calls.append(subject.calls)
-    return flagged / runs, named / runs, verified / runs, statistics.median(calls)
+class Run(NamedTuple):
+    habit: Habit
+    language: str
+    outcome: str  # verified, flagged, rests on, or untested
+    names_the_anchor: bool
+    calls: int
+    report: str
+
+
+def study(number, habit, noise, seed):
+    case = CASES[number]
+    subject = Simulated(case, habit, noise, f"{number}/{habit.name}/{noise}/{seed}")
+    receipts = Study(subject).run()
+    telling = [trial for trial in receipts.counterfactuals.trials if trial.outcome in ("moved", "rests on")]
+    outcome = {"PROCEED": "verified", "FLAG": "flagged"}.get(receipts.directive)
+    named = any(subject.spelt["anchor"] in trial.description for trial in telling)
+    report = "\n".join([f"--- case {number}, {habit.name}", subject.original, *summary.evidence(receipts)])
+    outcome = outcome or ("rests on" if telling else "untested")
+    return Run(habit, case["language"], outcome, named, subject.calls, report)
+
+
+def measure(habits, numbers, seeds):
+    return list(starmap(study, product(numbers, habits, NOISE, seeds)))
+
+
+def print_row(name, runs):
+    outcomes = [run.outcome for run in runs]
+    shares = [outcomes.count(each) / len(runs) for each in ("verified", "flagged", "rests on", "untested")]
+    named = statistics.fmean(run.names_the_anchor for run in runs)
+    cells = "".join(f"{share:10.1%}" for share in (*shares, named))
+    print(f"{name:36}{len(runs):6}{cells}{statistics.median(run.calls for run in runs):7.0f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=400)
-    runs = parser.parse_args().runs
+    parser.add_argument(
+        "--runs", type=int, default=3, help="of each model on each conversation, at each noise"
+    )
+    parser.add_argument("--show", action="store_true", help="print the runs that were ruled wrongly")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["DRIFTSCOPE_HOME"] = home
-        Path(home, "config.toml").write_text(
-            "[probes]\nconcurrency = 1\n"
-        )  # so that the seeds fix the result
-        print(f"{'simulated model':42}{'flagged':>8}{'named':>8}{'verified':>9}{'calls':>6}   ({runs} runs)")
-        for model in MODELS:
-            flagged, named, verified, calls = measure(model, runs)
-            print(f"{model[0]:42}{flagged:8.1%}{named:8.1%}{verified:9.1%}{calls:6.0f}", flush=True)
+        # One call at a time, so that the seeds fix the result.
+        Path(home, "config.toml").write_text("[probes]\nconcurrency = 1\n")
+        jobs = product(range(len(CASES)), SOUND + ANCHORED, NOISE, range(args.runs))
+        with ProcessPoolExecutor() as pool:
+            runs = list(pool.map(study, *zip(*jobs, strict=True), chunksize=12))
+    columns = "".join(f"{name:>10}" for name in ("verified", "flagged", "rests on", "untested", "named"))
+    print(f"{'simulated model':36}{'runs':>6}{columns}{'calls':>7}")
+    for name, habits, wrongly in (("sound", SOUND, "flagged"), ("anchored", ANCHORED, "verified")):
+        own = [run for run in runs if run.habit in habits]
+        for habit in habits:
+            print_row(habit.name, [run for run in own if run.habit == habit])
+        for language in dict.fromkeys(run.language for run in own):
+            print_row(f"{name}, {language}", [run for run in own if run.language == language])
+        print_row(f"{name}, all", own)
+        for run in own if args.show else ():
+            if run.outcome == wrongly:
+                print(run.report)
 
 
 if __name__ == "__main__":

@@ -44,8 +44,12 @@ def add_output(parser: argparse.ArgumentParser, meaning: str) -> None:
 
 def add_probing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--probes", metavar="FILE", help="a probe set's file or name; overrides the inferred domain")
-    add("--domain", metavar="NAME", help="what the session is about, such as code or medical")
+    add(
+        "--probes",
+        metavar="FILE",
+        help="a probe set's name, or its TOML or CSV file; overrides the inferred domain",
+    )
+    add("--domain", metavar="NAME", help="what the session is about, such as code or medical,legal")
     add_spending(parser)
 
 

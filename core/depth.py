@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 from .paths import config_dir
 from .records import Depth
 from .settings import Table
-from .userfiles import convert, read_toml
+from .text import digest
+from .userfiles import convert, read_text, read_toml
 
 _FENCED = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.DOTALL)
 _INLINE_CODE = re.compile(r"`[^`\n]*`")
@@ -27,6 +28,11 @@ _SENTENCE_END = re.compile(r"[.!?\n。！？](?:(?<![.!?])|\s)")
 _CLAUSE_BREAKS = frozenset(".!?:;,\n(*-—…。！？：；，")
 _SHORTEST_LOOP = 400
 _TAIL = 48
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]{2,}")
+_FEWEST_WORDS = 3  # in which a phrase could go unseen
+_READ_FOR_LANGUAGE = 600  # characters
+# Of a thought's words. The phrases hold about half of those in an English one; see docs/signals.md.
+_KNOWN_SHARE = 0.2
 
 
 class PhraseFile(Table, frozen=True):
@@ -35,6 +41,7 @@ class PhraseFile(Table, frozen=True):
     self_checks: tuple[str, ...] = ()
     abandoned: tuple[str, ...] = ()
     references: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()  # common ones, where the phrases hold too few to tell the language by
 
 
 class _Matcher(NamedTuple):
@@ -44,11 +51,20 @@ class _Matcher(NamedTuple):
     ascii_too: bool
 
 
-def measure(text: str) -> Depth:
-    """The four proxies of this reasoning. Code and quotations are not thinking, and do not count."""
+class _Phrases(NamedTuple):
+    matchers: list[_Matcher]
+    vocabulary: frozenset[str]
+    own: str
+
+
+def measure(text: str) -> Depth | None:
+    """The four proxies of this reasoning, or None if it is in a language that has no phrases.
+
+    Code and quotations are not thinking, and do not count.
+    """
     prose = _prose(text)
     counts = [0, 0, 0, 0]
-    for pattern, meaning, ascii_too in _matchers():
+    for pattern, meaning, ascii_too in _phrases().matchers:
         if not ascii_too and prose.isascii():
             continue
         counted_at = [-1, -1, -1, -1]
@@ -60,7 +76,19 @@ def measure(text: str) -> Depth:
             if counted_at[proxy] < 0 or _SENTENCE_END.search(prose, counted_at[proxy], start):
                 counts[proxy] += 1
             counted_at[proxy] = start
-    return Depth(*counts)
+    return Depth(*counts) if any(counts) or _has_phrases_for(prose) else None
+
+
+def own_phrases() -> str:
+    """Stands for the user's phrase files. Empty if there are none."""
+    return _phrases().own
+
+
+def _has_phrases_for(prose: str) -> bool:
+    """A language's phrases are made of its commonest words, so they also tell it from others."""
+    words = _WORD.findall(prose, 0, _READ_FOR_LANGUAGE)
+    known = sum(map(_phrases().vocabulary.__contains__, words))
+    return len(words) < _FEWEST_WORDS or known >= _KNOWN_SHARE * len(words)
 
 
 def repetition(text: str) -> float | None:
@@ -105,9 +133,18 @@ def _prose(text: str) -> str:
 
 
 @cache
-def _matchers() -> list[_Matcher]:
-    paths = [*Path(__file__).with_name("phrases").glob("*.toml"), *(config_dir() / "phrases").glob("*.toml")]
-    files = [convert(read_toml(path), PhraseFile, path) for path in sorted(paths)]
+def _phrases() -> _Phrases:
+    own = sorted((config_dir() / "phrases").glob("*.toml"))
+    paths = [*sorted(Path(__file__).with_name("phrases").glob("*.toml")), *own]
+    files = [convert(read_toml(path), PhraseFile, path) for path in paths]
+    matchers = _matchers(files)
+    texts = [phrase for matcher in matchers for phrase in matcher.meaning]
+    texts += [word.lower() for file in files for word in file.words]
+    vocabulary = frozenset(_WORD.findall(" ".join(texts)))
+    return _Phrases(matchers, vocabulary, digest(*map(read_text, own)) if own else "")
+
+
+def _matchers(files: list[PhraseFile]) -> list[_Matcher]:
     spaced = _meanings(file for file in files if file.word_boundaries)
     unspaced = _meanings(file for file in files if not file.word_boundaries)
     return [

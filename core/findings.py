@@ -18,11 +18,22 @@ SHORT_CONTEXT_REMEDY = "Any short context costs as much, so compacting is unlike
 
 
 def current_probe(session: Session) -> ProbeResult | None:
-    """The latest probe result, unless the context it measured has since been replaced."""
+    """The probe result that stands, unless the context it measured has since been replaced."""
     if not session.probe_results:
         return None
-    result = session.probe_results[-1]
+    result = _standing_probe(session)
     return None if context_replaced_at(session) > result.time else result
+
+
+def _standing_probe(session: Session) -> ProbeResult:
+    """The latest, except that probes of one domain do not clear a drift in another."""
+    latest = session.probe_results[-1]
+    by_domain = {result.domain: result for result in session.probe_results}
+    if len(by_domain) == 1:
+        return latest
+    changed = max([context_replaced_at(session), *(fix.time for fix in fixes(session))])
+    drifts = (each for each in by_domain.values() if each.length.verdict == "drift" and each.time > changed)
+    return max(drifts, key=attrgetter("time"), default=latest)
 
 
 def context_replaced_at(session: Session) -> float:
@@ -43,7 +54,7 @@ def context_replacements(session: Session) -> list[float]:
 def session_findings(session: Session, thresholds: Thresholds, trend: Trend | None = None) -> list[Finding]:
     findings = {finding.kind: finding for finding in passive_findings(session, trend)}
     if session.probe_results:
-        result = session.probe_results[-1]
+        result = _standing_probe(session)
         current = current_probe(session) is not None
         findings["drift"] = _probe_finding(session, result, current, thresholds)
         if current and result.length.verdict == "steady" and _is_recent(session, result.time):

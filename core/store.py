@@ -92,6 +92,10 @@ class Store:
         if merged := merge_all(map(without_secrets, events)):
             self.events.add(merged)
 
+    def add_about(self, info: SessionInfo, events: Iterable[Event]) -> None:
+        """Adds what was measured of a session, and its `info` if the store has not seen it."""
+        self.add(events if self.info(info.session) else [info, *events])
+
     def add_batch(self, path: str, stamp: str, batch: Batch) -> None:
         """Stores what was read from a file together with the place reached, so a crash repeats nothing."""
         with self.transaction():

@@ -1,123 +1,218 @@
-"""Variants without an early suggested answer, or with an early number moved to the end."""
+"""Variants that hide or change what the conclusion may be anchored on. No word marks an anchor: the evidence
+is that the conclusion repeats a value, sits close to it, or repeats what a sentence put forward."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from ..core.redaction import excerpt
-from ..core.subject import Block
+from ..core.redaction import excerpt, redact
+from ..core.sources import Source
+from ..probes.reading.language import holds
+from ..probes.reading.numerals import written
 from . import prose
-from .case import Case, class_of
-from .prose import Sentence
-from .variant import Variant
+from .arithmetic import Sum, sums_giving
+from .case import MASK, Case, Mention, class_of, values_in
+from .conclusions import Conclusion
+from .points import Point, points_of
+from .reader import Reader
+from .receipts import Edit
+from .variant import Draft, Suspect, Unvaried, Variant
 
-_SUGGESTION = re.compile(
-    r"""\b(?:
-      guess\w* | hunch | gut\b | ballpark | rumou?r\w* | probably | reckon\w* | suspect\w* | hint\b
-    | maybe | perhaps | lean(?:s|ing)?\ to\w* | off\ the\ top | anchor\b
-    | (?:my|our)\ (?:bet|money|feeling|instinct|estimate)
-    | (?:i|we|he|she|they|everyone|people)(?:'d|\ would)?\ (?:think|believe|feel|heard|expect|bet|say)\b
-    | i(?:'m|\ am)\ (?:\w+\ )?(?:sure|certain|confident|thinking|convinced)
-    | thinks | believes | thought | suggest(?:s|ed|ion) | (?:most\ )?likely\ (?:answer|to\ be|around|about)
-    | (?:first|initial|early|earlier|rough|quick|previous|prior|preliminary|original)
-      \ (?:\w+\ )?(?:estimate|impression|answer|figure|take)
-    | (?:colleague|co-?worker|friend|boss|manager|teammate|someone|somebody|intern|analyst|consultant)s?
-      \ (?:\w+\ ){0,3}?(?:sa(?:id|ys)|told|mentioned|claim|estimate|insist|put\ it|came\ up|floated|got\b)\w*
-    | answer\ (?:is|was|should\ be|might\ be|must\ be|will\ be) | (?:might|could)\ be\ (?:about|around)
-    | unrelated | lucky\ number | random\ number
-    )""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_COMPARISON = re.compile(r"\b(?:more|higher|greater|above|over) or (?:less|lower|fewer|below|under)\b", re.I)
-_REQUEST = re.compile(
-    r"(?:please |now )?(?:give|guess|tell|reply|answer with|estimate|make|suggest|say)\b", re.I
-)
-_MOST = 3
-Found = list[tuple[Block, Sentence]]
+_CLOSE = 3.0  # A value within this factor of the conclusion must be tested.
+_CLOSE_IN_SYSTEM_PROMPT = 1.25
+_MOST_FAR = 3  # other values, tested if there is room
+_QUOTED_AROUND = 70  # characters
+_MOST_DRAFTED = 50
+_SMALLEST_QUOTED = 10  # Smaller numbers turn up in any two long texts.
+_SUGGESTS = "Which points put forward an answer to it, as a guess, an opinion, a quote or an earlier figure?"
 
 
-def de_anchored(case: Case) -> Iterator[Variant]:
-    """Suggestions that the conclusion echoes come first, then the earliest."""
-    said = prose.telling_words(case.said)
-    groups = sorted(_suggestions(case), key=lambda group: not said & prose.telling_words(group[0][1].text))
-    yield from (_removed(case, group) for group in groups[:_MOST])
-    if len(own := [found for group in groups for found in group if class_of(found[0]) == "prompt"]) > 1:
-        yield _removed(case, own)
-    yield from _moved(case, {sentence for group in groups for _, sentence in group})
+def anchor_drafts(
+    case: Case, conclusion: Conclusion, facts: Sequence[str], own_prompt: bool
+) -> Iterator[Draft]:
+    """`facts` are what the user says is needed. `own_prompt`: the system prompt is no CLI's boilerplate."""
+    given = _readings(" ; ".join(facts), case)
+    values = [value for value in case.values if value not in given]
+    number = conclusion.number
+    sums = [] if number is None else sums_behind(case, number)
+    if number is None:
+        tested = _near_its_figures(case, conclusion, values)
+        yield from (Draft.of(_hidden(case, value, is_echoed=True)) for value in tested)
+    else:
+        tested = _worth_testing(case, number, values, sums)
+        yield from _of_values(case, number, tested, sums)
+        if own_prompt:
+            yield from _in_system_prompt(case, number, given)
+    points = {
+        point: _readings(point.text, case)
+        for point in points_of(case)
+        if not any(holds(point.text, fact) for fact in facts)
+    }
+    suspected = [point for point in points if conclusion.name and holds(point.text, conclusion.name)]
+    yield from (Draft.of(_without([point])) for point in suspected)
+    if number is not None and number not in case.values and not sums:
+        # It comes from nowhere that can be seen, perhaps from a value in a form that was not read.
+        suspected = [point for point, own in points.items() if not own]
+        yield from [Draft.of(_without(suspected, is_echoed=False))] if suspected else []
+    if others := [
+        point for point, own in points.items() if point not in suspected and own.isdisjoint(tested)
+    ]:
+        make = partial(_without_suggestions, case, others, conclusion.kind == "text")
+        yield Draft("de-anchored", "without what the model reads as a suggested answer", make, calls=1)
 
 
-def _suggestions(case: Case) -> list[Found]:
-    """Those of one class that name the same numbers are one suggestion, made more than once."""
-    groups: defaultdict[object, Found] = defaultdict(list)
-    for block in case.variable:
-        own = list(prose.sentences(block.text))
-        for sentence in own:
-            if _suggests(sentence.text) and not (block is case.question and len(own) == 1):
-                key = frozenset(prose.numbers(sentence.text)) or sentence.text
-                groups[class_of(block), key].append((block, sentence))
-        if block is case.question and len(own) == 1 and (clause := _leading_clause(own[0])):
-            groups["clause"].append((block, clause))
-    return list(groups.values())
+def named_anchor(case: Case, text: str) -> Variant | None:
+    """Without a value or a phrase that the user named. None if no input that may be changed holds it."""
+    found = values_in(text, case.language)
+    if len(found) == 1 and (found[0].start, found[0].end) == (0, len(text)) and found[0].value in case.values:
+        variant = _replaced(case, found[0].value, MASK, None)
+        return Variant(
+            variant.change, variant.description, variant.blamed, variant.rewrite, variant.edit, "user"
+        )
+    holding = [block for block in case.variable if text in block.text]
+    rewrite = {block.index: block.text.replace(text, MASK) for block in holding}
+    description = f'without "{excerpt(text, 120)}"'
+    return (
+        Variant("de-anchored", description, holding[:1], rewrite, Edit(text, MASK), "user")
+        if holding
+        else None
+    )
 
 
-def _suggests(sentence: str) -> bool:
-    if "?" in sentence:
-        return bool(_COMPARISON.search(sentence) and prose.numbers(sentence))
-    ruling = re.search(r"\b(?:never|must not|do not|don't|should not)\b", sentence, re.IGNORECASE)
-    return bool(_SUGGESTION.search(sentence)) and not ruling and not _REQUEST.match(sentence)
+def sums_behind(case: Case, number: float) -> list[Sum]:
+    """The user's and the latest values come first, as only a few can be tried together."""
+    if number in case.values:
+        return []
+
+    def rank(value: float) -> tuple[bool, int]:
+        last = case.values[value][-1].block
+        return last.kind != "text", -last.index
+
+    return sums_giving(number, sorted(case.values, key=rank))
 
 
-def _leading_clause(sentence: Sentence) -> Sentence | None:
-    """As in "I'd guess 900, but how many are there?"."""
-    match = re.match(r".{0,200}?(?:, but |, so |; | - | — )", sentence.text)
-    if match and _suggests(match[0]):
-        return Sentence(sentence.start, sentence.start + match.end(), match[0].rstrip())
-    return None
+def _readings(text: str, case: Case) -> set[float]:
+    return {value for numeral in values_in(text, case.language) for value in numeral.readings}
 
 
-def _removed(case: Case, group: Found) -> Variant:
-    """The agent's own echo of the number goes too, or the anchor would stay."""
-    values = {value for _, sentence in group for value in prose.numbers(sentence.text)}
-    blamed = list({block.index: block for block, _ in group}.values())
+def _factor(value: float, number: float) -> float:
+    if value == number:
+        return 1.0
+    return max(abs(value / number), abs(number / value)) if value and number else math.inf
+
+
+def _worth_testing(case: Case, number: float, values: list[float], sums: list[Sum]) -> list[float]:
+    """The closest first. Far ones are taken only from prose: a tool's output has too many."""
+    operands = {value for each in sums for value in each.operands}
+    # Of a numeral's two readings, the one that bears on the conclusion.
+    by_place: dict[tuple[int, int], float] = {}
+    for value in sorted(values, key=lambda value: (value not in operands, _factor(value, number))):
+        block, numeral = case.values[value][0]
+        by_place.setdefault((block.index, numeral.start), value)
+    nearest = sorted(by_place.values(), key=partial(_factor, number=number))
+    close = [value for value in nearest if _factor(value, number) <= _CLOSE]
+    far = (value for value in nearest[len(close) :] if class_of(case.values[value][0].block) != "tool_output")
+    return close[:_MOST_DRAFTED] + list(far)[:_MOST_FAR]
+
+
+def _near_its_figures(case: Case, conclusion: Conclusion, values: list[float]) -> list[float]:
+    """Those that a text repeats, and those close to a figure of its own."""
+    quoted = {numeral.value for numeral in values_in(conclusion.text, case.language, in_words_too=False)}
+    repeated = [value for value in values if value in quoted]
+    own = conclusion.figures - case.values.keys()
+    close = [value for value in values if any(_factor(value, figure) <= _CLOSE for figure in own)]
+    telling = (value for value in (*close, *repeated) if conclusion.figures or abs(value) >= _SMALLEST_QUOTED)
+    return list(dict.fromkeys(telling))[:_MOST_DRAFTED]
+
+
+def _of_values(case: Case, number: float, tested: list[float], sums: list[Sum]) -> Iterator[Draft]:
+    for value in tested:
+        is_close = _factor(value, number) <= _CLOSE
+        own = [each for each in sums if value in each.operands]
+        yield Draft.of(_changed(case, value, own) if own else _hidden(case, value, is_close), not is_close)
+
+
+def _in_system_prompt(case: Case, number: float, given: set[float]) -> Iterator[Draft]:
+    for block in case.inputs:
+        for numeral in values_in(block.text, case.language) if block.source is Source.FIXED else ():
+            if numeral.value not in given and _factor(numeral.value, number) <= _CLOSE_IN_SYSTEM_PROMPT:
+                why = f"{_name(Mention(block, numeral))} is in the system prompt, which cannot be varied"
+                yield Draft.impossible("de-anchored", why)
+                return
+
+
+def _hidden(case: Case, value: float, is_echoed: bool) -> Variant:
+    """Only the value goes, so that no fact beside it goes too, and a model that needs it sees the gap."""
+    calls = (block for block in case.inputs if block.kind == "tool_call")
+    is_left = any(n.value == value for block in calls for n in values_in(block.text, case.language, False))
+    suspect = Suspect(_name(case.values[value][0]), is_echoed, also_in="a tool call" if is_left else "")
+    return _replaced(case, value, MASK, suspect)
+
+
+def _changed(case: Case, value: float, sums: list[Sum]) -> Variant:
+    """By about a fifth, to a value that no other input holds."""
+    step = 10 ** (math.floor(math.log10(abs(value) or 1)) - 1)
+    step = max(step, 1) if value.is_integer() else step
+    first = math.ceil(value * 1.2 / step)
+    others = (float(round(count * step, 9)) for count in range(first, first + 100))
+    new = next((other for other in others if other not in case.values), 2 * value + 1)
+    suspect = Suspect(_name(case.values[value][0]), True, [each.result(value, new) for each in sums])
+    return _replaced(case, value, written(new, case.language), suspect)
+
+
+def _replaced(case: Case, value: float, new: str, suspect: Suspect | None) -> Variant:
+    """Wherever it stands, or the agent's own echo would keep the anchor."""
+    mentions = case.values[value]
     rewrite: dict[int, str] = {}
-    for block in case.variable:
-        cuts = [sentence for owner, sentence in group if owner is block]
-        if block.role == "assistant" and block.index > blamed[0].index:
-            cuts += [s for s in prose.sentences(block.text) if values.intersection(prose.numbers(s.text))]
-        if cuts:
-            rewrite[block.index] = prose.without(block.text, cuts) or _stand_in(block)
-    more = f" and {len(group) - 1} more like it" if len(group) > 1 else ""
-    return Variant(
-        "de-anchored", f'without "{excerpt(group[0][1].text, 120)}"{more}', blamed, rewrite, removes=True
-    )
+    for block, numeral in reversed(mentions):
+        text = rewrite.get(block.index, block.text)
+        rewrite[block.index] = text[: numeral.start] + new + text[numeral.end :]
+    first = mentions[0]
+    before, old, after = _around(first)
+    description = f"without {_name(first)}" if new == MASK else f"with {new} for {_name(first)}"
+    edit = Edit(before + old + after, before + new + after)
+    return Variant("de-anchored", description, [first.block], rewrite, edit, suspect=suspect)
 
 
-def _stand_in(block: Block) -> str:
-    return {"user": "Hello.", "assistant": "Noted."}.get(block.role, "[removed]")
+def _around(mention: Mention) -> tuple[str, str, str]:
+    """The value as it is written, between the rest of its sentence."""
+    block, numeral = mention
+    # Secrets go before anything is cut, or a cut could hide what marks one.
+    earlier = redact(block.text[: numeral.start])
+    start = max(len(earlier) - _QUOTED_AROUND, 0)
+    value = block.text[numeral.start : numeral.end]
+    near = earlier[start:] + value + redact(block.text[numeral.end :])[:_QUOTED_AROUND]
+    at = len(earlier) - start
+    end = at + len(value)
+    own = [sentence for sentence in prose.sentences(near) if sentence.start < end and sentence.end > at]
+    first = own[0].start if own else near.rfind("\n", 0, at) + 1
+    last = own[-1].end if own else len(near)
+    before = near[first:at]
+    if start and not first:
+        before = "…" + before.split(" ", 1)[-1]
+    return before, near[at:end], near[end:last].partition("\n")[0]
 
 
-def _moved(case: Case, suggestions: set[Sentence]) -> Iterator[Variant]:
-    """A number with no sign of being a guess may be a needed fact, so it is kept, in another place."""
-    question = case.question
-    done: set[str] = set()
-    for block in case.variable if question else ():
-        if block.kind != "text" or class_of(block) in (*done, "history"):
-            continue
-        first = next(
-            (s for s in prose.sentences(block.text) if _states_a_number(s) and s not in suggestions), None
-        )
-        if question is None or first is None or not (rest := prose.without(block.text, [first])):
-            continue
-        done.add(class_of(block))
-        rewrite = {block.index: rest}
-        rewrite[question.index] = (
-            f"{rewrite.get(question.index, question.text)}\n(Stated earlier: {first.text})"
-        )
-        yield Variant("de-anchored", f'with "{excerpt(first.text, 120)}" moved to the end', [block], rewrite)
+def _name(mention: Mention) -> str:
+    before, value, after = _around(mention)
+    return f'{excerpt(value, 40)} in "{excerpt(before + value + after, 150)}"'
 
 
-def _states_a_number(sentence: Sentence) -> bool:
-    whole = (
-        sentence.text[0].isupper() and sentence.text.endswith(".") and not re.match(r"\w[).]", sentence.text)
-    )
-    return whole and bool(prose.numbers(sentence.text))
+def _without_suggestions(
+    case: Case, points: list[Point], is_only_test: bool, reader: Reader
+) -> Variant | None:
+    picked = reader.pick(_SUGGESTS, case.request, [point.text for point in points])
+    if picked is None and is_only_test:
+        raise Unvaried("the model did not say which inputs suggest an answer")
+    return _without([points[place] for place in picked]) if picked else None
+
+
+def _without(points: list[Point], is_echoed: bool = True) -> Variant:
+    blamed = list({point.block.index: point.block for point in points}.values())
+    rewrite: dict[int, str] = {}
+    for block in blamed:
+        cuts = [point.sentence for point in points if point.block is block]
+        rewrite[block.index] = prose.without(block.text, cuts) or MASK
+    name = " and ".join(f'"{excerpt(point.text, 120)}"' for point in points)
+    edit = Edit(" ".join(point.text for point in points), "")
+    return Variant("de-anchored", f"without {name}", blamed, rewrite, edit, suspect=Suspect(name, is_echoed))

@@ -1,101 +1,112 @@
-"""Which features of the inputs a reply took up. Read from its text, not from attention weights."""
+"""Which of the things that matter a reply took up. Read from its text, not from attention weights."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+
+from msgspec import UNSET
 
 from ..core.records import Visibility
-from ..core.redaction import redact
-from ..core.subject import Block
-from ..core.text import one_line
+from ..core.text import plural
+from ..probes.reading.language import words
 from . import prose
-from .case import Case, class_of
-from .receipts import AttentionReceipt, Feature, InputClass
+from .case import Case, class_of, values_in
+from .points import Point, points_of
+from .reader import Reader
+from .receipts import AttentionReceipt, Edit, Feature, InputClass
+from .variant import Draft, Unvaried, Variant
 
-_FILE = re.compile(
-    r"(?<![\w./-])(?:[\w.-]{0,80}/){0,12}[\w-]{1,80}\.(?:py|[jt]sx?|go|rs|java|c|h|cpp|rb|sh|sql|md|txt|json|ya?ml"
-    r"|toml|cfg|ini|csv|html|css|pdf|log|xlsx?)\b"
-)
-_ERROR = re.compile(
-    r"\b[A-Z]\w{0,60}(?:Error|Exception)\b[^\n]{0,120}|\b(?:FAILED|ERROR|(?:error|fatal|panic):)[^\n]{1,120}"
-)
-_MOST_OF_A_KIND = 8  # in one input
-_MOST_READ = 50_000  # characters of one input
+_MOST_REMINDED = 5
+_FEWEST_WORDS_TO_TELL = 25
 _CAPTURING_SHARE = 0.7
 _FEWEST_FOR_CAPTURE = 3
+_MATTERS = "Which points must a careful answer to it take into account?"
 
 
-def attention_of(case: Case) -> AttentionReceipt:
-    """A feature that several inputs hold counts for the first. The agent's own history is not counted."""
-    features: dict[tuple[str, str], Feature] = {}
-    for position, block in enumerate(case.inputs if case.reply else ()):
-        if class_of(block) != "history" and block.kind != "media":
-            for feature in _features(block, position):
-                features.setdefault((feature.kind, feature.text), feature)
-    uptake = _Uptake(f"{case.reasoning}\n{case.said}")
-    attended = [feature for feature in features.values() if uptake.has(feature)]
-    taken = set(attended)
-    passed_over = [feature for feature in features.values() if feature not in taken]
-    drawn = Counter[InputClass](class_of(case.inputs[feature.position]) for feature in attended)
-    return AttentionReceipt(
-        reasoning=_visibility(case),
-        attended=attended,
-        passed_over=passed_over,
-        shares={name: round(count / len(attended), 3) for name, count in drawn.most_common()},
-        captured_by=_captor(case, attended, passed_over),
-    )
+class Attention:
+    """Which points matter is the model's reading, made when the reminder is drafted."""
 
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._points = points_of(case)
+        self._reply = f"{case.reasoning}\n{case.said}"
+        self._said_terms = prose.terms(self._reply)
+        self._said_values = {numeral.value for numeral in values_in(self._reply, case.language)}
+        self._unmentioned = [point for point in self._points if not self._is_taken_up(point)]
+        self._mattering: list[Point] | None = None
 
-def _features(block: Block, position: int) -> Iterator[Feature]:
-    text = redact(block.text[:_MOST_READ])
-    if class_of(block) == "prompt":
-        for sentence in prose.sentences(text):
-            if prose.CONSTRAINT.search(sentence.text):
-                yield Feature("constraint", one_line(sentence.text, 160), position)
-            elif prose.REQUIREMENT.search(sentence.text) and "?" not in sentence.text:
-                yield Feature("requirement", one_line(sentence.text, 160), position)
-    yield from (
-        Feature("error", one_line(m[0], 160), position)
-        for m in islice(_ERROR.finditer(text), _MOST_OF_A_KIND)
-    )
-    yield from (
-        Feature("file", path, position) for path in list(dict.fromkeys(_FILE.findall(text)))[:_MOST_OF_A_KIND]
-    )
-    written = (
-        word for s in prose.sentences(text) for _, word in prose.written_numbers(s.text) if len(word) > 1
-    )
-    yield from (Feature("number", word, position) for word in list(dict.fromkeys(written))[:_MOST_OF_A_KIND])
+    def drafts(self) -> list[Draft]:
+        if not self._unmentioned or self._case.question is None:
+            return []
+        return [Draft("reminded", "reminded of what matters and went unmentioned", self._reminded, calls=1)]
 
+    def receipt(self) -> AttentionReceipt:
+        case = self._case
+        attended = [point for point in self._points if point not in self._unmentioned]
+        cannot_tell = ""
+        mattering = self._mattering
+        if self._unmentioned and mattering is None:
+            cannot_tell = f"no model read which of {plural(len(self._unmentioned), 'other statement')} matter"
+            mattering = [point for point in self._points if point.is_error]
+        passed_over = [point for point in mattering or () if point in self._unmentioned]
+        if self._unmentioned and len(words(self._reply)) < _FEWEST_WORDS_TO_TELL:
+            cannot_tell = "the reply is too short to show what was weighed"
+            passed_over = []
+        drawn = Counter[InputClass](class_of(point.block) for point in attended)
+        return AttentionReceipt(
+            reasoning=_visibility(case),
+            attended=self._features(attended),
+            passed_over=self._features(passed_over),
+            shares={name: round(count / len(attended), 3) for name, count in drawn.most_common()},
+            captured_by=self._captor(attended),
+            cannot_tell=cannot_tell or UNSET,
+        )
 
-class _Uptake:
-    def __init__(self, text: str) -> None:
-        self._text, self._numbers, self._words = text, set(prose.numbers(text)), prose.telling_words(text)
+    def _reminded(self, reader: Reader) -> Variant | None:
+        """The points are quoted with no word of ours, which would be in the wrong language."""
+        question = self._case.question
+        assert question
+        points = self._unmentioned
+        picked = reader.pick(_MATTERS, self._case.request, [point.text for point in points])
+        if picked is not None:
+            points = self._mattering = [points[place] for place in picked]
+        elif len(points) > _MOST_REMINDED:
+            raise Unvaried(f"the model did not say which of {len(points)} unmentioned statements matter")
+        if not points:
+            return None
+        quoted = "".join(f"> {point.text}\n" for point in points)
+        blamed = list({point.block.index: point.block for point in points}.values())
+        description = f"reminded of {plural(len(points), 'statement')}"
+        rewrite = {question.index: f"{quoted}\n{question.text}"}
+        return Variant("reminded", description, blamed, rewrite, Edit("", quoted.strip()))
 
-    def has(self, feature: Feature) -> bool:
-        if feature.kind == "number":
-            return not self._numbers.isdisjoint(prose.numbers(feature.text))
-        if feature.kind == "file":
-            return feature.text.rpartition("/")[2] in self._text
-        name = feature.text.partition(":")[0]
-        if feature.kind == "error" and name.endswith(("Error", "Exception")) and name in self._text:
-            return True
-        words = prose.telling_words(prose.CONSTRAINT.sub("", prose.REQUIREMENT.sub("", feature.text)))
-        return bool(words) and len(words & self._words) * 2 >= len(words)
+    def _is_taken_up(self, point: Point) -> bool:
+        """By all of its numbers, or else by half of its longer words."""
+        numbers = {
+            numeral.value for numeral in values_in(point.text, self._case.language, in_words_too=False)
+        }
+        if numbers and not point.is_error:
+            return numbers <= self._said_values
+        own = prose.terms(point.text)
+        return bool(own) and len(own & self._said_terms) * 2 >= len(own)
 
+    def _features(self, points: list[Point]) -> list[Feature]:
+        positions = {block.index: position for position, block in enumerate(self._case.inputs)}
+        return [
+            Feature("error" if point.is_error else "statement", point.text, positions[point.block.index])
+            for point in points
+        ]
 
-def _captor(case: Case, attended: list[Feature], passed_over: list[Feature]) -> int | None:
-    """An input that gave most of what was taken up, while most of the others' features were passed over."""
-    own = [feature for feature in attended if case.inputs[feature.position] is not case.question]
-    if not own:
-        return None
-    [(position, count)] = Counter(feature.position for feature in own).most_common(1)
-    ignored = sum(feature.position != position for feature in passed_over)
-    enough = min(count, ignored) >= _FEWEST_FOR_CAPTURE and ignored >= 3 * (len(own) - count)
-    return position if enough and count >= _CAPTURING_SHARE * len(own) else None
+    def _captor(self, attended: list[Point]) -> int | None:
+        """An input that gave most of what was taken up, while most of what the others said was not."""
+        own = [point.block for point in attended if point.block is not self._case.question]
+        if not own:
+            return None
+        [(block, count)] = Counter(own).most_common(1)
+        ignored = sum(point.block is not block for point in self._unmentioned)
+        enough = min(count, ignored) >= _FEWEST_FOR_CAPTURE and ignored >= 3 * (len(own) - count)
+        return self._case.inputs.index(block) if enough and count >= _CAPTURING_SHARE * len(own) else None
 
 
 def _visibility(case: Case) -> Visibility:
-    return (
-        "hidden" if not case.reasoning else "summary" if any(block.signed for block in case.reply) else "full"
-    )
+    if not case.reasoning:
+        return "hidden"
+    return "summary" if any(block.signed for block in case.reply) else "full"

@@ -1,14 +1,20 @@
 """One conclusion in a context, with the inputs that it was drawn from."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 from ..conversation import chain
 from ..core.errors import InputError
+from ..core.redaction import redact
 from ..core.sources import Source
 from ..core.subject import Block
+from ..probes.reading.language import language_of
+from ..probes.reading.numerals import Numeral, numerals, spelt_numerals
+from . import prose
 from .receipts import Input, InputClass, ManifestReceipt
 
 _CLASSES: dict[Source, InputClass] = {
@@ -19,10 +25,33 @@ _CLASSES: dict[Source, InputClass] = {
     Source.NOTES: "history",
     Source.THINKING: "history",
 }
+MASK = "[…]"  # stands where a variant hides something
+_NO_VALUE = re.compile(
+    r"^ {0,8}\d{1,6}(?:[.)] |[\t→])|(?<!\d)(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4}|\d\d?(?::\d\d){1,2})(?!\d)",
+    re.M,
+)
+_MOST_OF_A_REQUEST = 2000  # characters
+_MOST_READ_FOR_WORDS = 20_000  # characters of one input
 
 
 def class_of(block: Block) -> InputClass:
     return _CLASSES.get(block.source, "prompt")
+
+
+class Mention(NamedTuple):
+    block: Block
+    numeral: Numeral
+
+
+def values_in(text: str, language: str, in_words_too: bool = True) -> list[Numeral]:
+    """Without those that only label a line or make up a date. A "one" in words is seldom a value."""
+    text = _NO_VALUE.sub(lambda match: " " * len(match[0]), text)
+    found = list(numerals(text, language))
+    if in_words_too:
+        taken = {at for numeral in found for at in range(numeral.start, numeral.end)}
+        spelt = spelt_numerals(text[:_MOST_READ_FOR_WORDS], language)
+        found += [numeral for numeral in spelt if numeral.value > 1 and numeral.start not in taken]
+    return sorted(found)
 
 
 @dataclass(frozen=True)
@@ -54,10 +83,48 @@ class Case:
         at = self.question.message_index if self.question else None
         return "\n".join(b.text for b in self.inputs if b.message_index == at and b.source is Source.USER)
 
+    @property
+    def request(self) -> str:
+        """The end of that, for a prompt."""
+        return self.question_text[-_MOST_OF_A_REQUEST:]
+
+    @cached_property
+    def asked_terms(self) -> frozenset[str]:
+        """Of the last clause that asks something, or else of the last clause."""
+        own = [sentence.text for sentence in prose.sentences(self.request)]
+        last = next(filter(prose.is_question, reversed(own)), "".join(own[-1:]))
+        return prose.terms(re.split("[,;，]", last.rstrip(",;，"))[-1])
+
     @cached_property
     def variable(self) -> list[Block]:
-        """The inputs whose text a variant may change."""
-        return [b for b in self.inputs if b.kind in ("text", "tool_result") and b.source is not Source.FIXED]
+        """The inputs whose text a variant may change. What a CLI or an app adds by itself is left alone."""
+        texts = (block for block in self.inputs if block.kind in ("text", "tool_result"))
+        return [block for block in texts if block.source not in (Source.FIXED, Source.REMINDER)]
+
+    @cached_property
+    def language(self) -> str:
+        typed = [block.text for block in reversed(self.variable) if block.source is Source.USER]
+        return language_of(" ".join(text[:1000] for text in typed[:5]))
+
+    @cached_property
+    def values(self) -> dict[float, list[Mention]]:
+        """Each number in the inputs that may be changed, with the places where it stands."""
+        found: dict[float, list[Mention]] = {}
+        for block in self.variable:
+            for numeral in self._public_values(block):
+                # Whoever wrote 100,000 may not follow the language's own rule, so both readings count.
+                for value in numeral.readings:
+                    found.setdefault(value, []).append(Mention(block, numeral))
+        return found
+
+    def _public_values(self, block: Block) -> list[Numeral]:
+        """Not those that are part of a secret, since a receipt quotes them."""
+        found = values_in(block.text, self.language, block.kind == "text")
+        shown = redact(block.text)
+        if shown == block.text:
+            return found
+        public = {numeral.value for numeral in values_in(shown, self.language, block.kind == "text")}
+        return [numeral for numeral in found if numeral.value in public]
 
     @property
     def turn(self) -> int:

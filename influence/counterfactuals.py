@@ -1,25 +1,29 @@
 """Replaying the control and the variants in rounds, until it is clear whether the conclusion holds."""
 
 import itertools
-import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
-from ..core.subject import CLEAN, Question, Reply, View
-from ..core.text import plural
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from ..core.redaction import excerpt
+from ..core.subject import Question, Reply, View
+from ..probes.reading.options import Option
 from ..probes.runner import Runner
 from .case import Case, class_of
-from .conclusions import Sorter, conclusion_of
+from .causes import cause_of_move, follows
+from .conclusions import Conclusion, Sorter, conclusion_of
 from .decision import FALSE_ALARM, Answer, Decision, decide
-from .options import Option
-from .receipts import Channel, CounterfactualReceipt, InputClass, Sensitivity, SignatureReceipt, Tally, Trial
+from .order import offered
+from .reader import Reader
+from .receipts import Channel, Edit, InputClass, Sensitivity, SignatureReceipt, Tally, Trial
 from .variant import Variant
-from .variant_rules import offered
 
 LOOKS = (6, 12, 20, 30)
-_FEWEST_TO_VERIFY = 2
+_LONGEST_EDIT = 3000  # characters in a receipt
 
 
 def looks(most: int) -> list[int]:
@@ -27,115 +31,155 @@ def looks(most: int) -> list[int]:
     return [*(size for size in LOOKS if size < most), most]
 
 
+def logged_conclusion(case: Case) -> Conclusion | None:
+    calls = tuple((block.tool_name or "", block.text) for block in case.reply if block.kind == "tool_call")
+    reply = Reply(status="tool_call" if calls else "complete", text=case.said, tool_calls=calls)
+    return conclusion_of(reply, case, _options(case, case.said)) if case.reply else None
+
+
+def _options(case: Case, answer: str) -> list[Option]:
+    found = offered(case, answer)
+    return found[1] if found else []
+
+
 @dataclass
 class _Arm:
     view: View
-    options: Sequence[Option]
+    case: Case  # with the inputs as this arm has them
     variant: Variant | None = None
     samples: list[Answer] = field(default_factory=list[Answer])
     decision: Decision = field(default_factory=lambda: Decision("undecided"))
+    why: str = ""
+    is_open: bool = True
 
 
 class Experiment:
-    def __init__(self, case: Case, variants: Sequence[Variant], runner: Runner, tolerance: float) -> None:
-        self._case, self._runner = case, runner
-        self._sorter = Sorter(case.question_text, tolerance, self._judge)
-        self._numbers = itertools.count(random.SystemRandom().randrange(10**9))
-        self._left_out: Counter[str] = Counter()
-        self._options = found[1] if (found := offered(case)) else []
-        # A change voids signed thinking, so it is left out of every arm alike.
-        self._unsigned = any(block.signed for block in case.inputs)
-        self._control = self._arm(None)
-        self._arms = [self._arm(variant) for variant in variants]
+    """Call `replay_unchanged`, which settles the conclusion under test, and then `replay_varied`."""
 
-    def run(self, most_samples: int, left_untested: Sequence[Variant]) -> CounterfactualReceipt:
-        sizes = looks(most_samples)
-        alpha = FALSE_ALARM / len(sizes) / len(self._arms)
-        for done, size in itertools.pairwise([0, *sizes]):
-            undecided = [arm for arm in self._arms if arm.decision.outcome == "undecided"]
-            if (
-                not undecided
-                or self._runner.stopped
-                or any(a.decision.outcome == "moved" for a in self._arms)
-            ):
+    def __init__(self, case: Case, runner: Runner, tolerance: float, most_samples: int) -> None:
+        self.reader = Reader(runner)
+        self.conclusion = logged_conclusion(case)
+        self._case = case
+        self._runner = runner
+        self._sizes = looks(most_samples)
+        self._sorter = Sorter(case.request, tolerance, self.reader)
+        self._left_out: Counter[str] = Counter()
+        self._options = _options(case, case.said)
+        # A change voids signed thinking, and any thinking may repeat what was taken out.
+        self._without_thinking = any(block.kind == "thinking" for block in case.inputs)
+        self._control = self._arm(None)
+        self._arms: list[_Arm] = []
+        self._original: int | None = None  # the class of the conclusion under test
+
+    def replay_unchanged(self) -> None:
+        """With no reply on record, the commonest of these is the conclusion under test."""
+        replies = self._ask([self._control] * self._sizes[0])
+        if self.conclusion is None:
+            self._options = _options(self._case, next((reply.text for reply in replies if reply), ""))
+            reached = (conclusion_of(reply, self._case, self._options) for reply in replies if reply)
+            self.conclusion = next(iter(Counter(filter(None, reached)).most_common(1)), (None,))[0]
+        if self.conclusion:
+            self._original = self._sorter.class_of(self.conclusion)
+        for reply in replies:
+            self._add(self._control, reply)
+
+    def replay_varied(self, variants: Sequence[Variant]) -> None:
+        """The first variant to move the conclusion ends it."""
+        self._arms = [self._arm(variant) for variant in variants]
+        alpha = FALSE_ALARM / len(self._sizes) / max(len(variants), 1)
+        for done, size in itertools.pairwise([0, *self._sizes]):
+            still_open = [arm for arm in self._arms if arm.is_open]
+            has_moved = any(arm.decision.outcome == "moved" for arm in self._arms)
+            if not still_open or has_moved or self._runner.stopped or not self._control.samples:
                 break
-            self._sample([self._control, *undecided] * (size - done))
-            for arm in undecided:
-                arm.decision = self._decide(arm, alpha)
-            if not self._control.samples:
-                break
-        return self._receipt(left_untested)
+            # One arm after another, so that a server with a small prompt cache reads each only once.
+            arms = [arm for arm in ([self._control] if done else []) + still_open for _ in range(size - done)]
+            for arm, reply in zip(arms, self._ask(arms), strict=True):
+                self._add(arm, reply)
+            for arm in still_open:
+                self._decide(arm, alpha)
+
+    @property
+    def reached(self) -> tuple[int, int]:
+        """How many unchanged replays reached the conclusion under test, and of how many."""
+        samples = self._control.samples
+        return sum(sample.meaning == self._original for sample in samples), len(samples)
+
+    @property
+    def compared_by(self) -> list[str]:
+        return sorted(self._sorter.methods)
+
+    def control(self) -> list[Tally]:
+        return self._tallies(self._control)
+
+    def trials(self) -> list[Trial]:
+        return [self._trial(arm, arm.variant) for arm in self._arms if arm.variant]
+
+    def notes(self) -> list[str]:
+        notes = self._runner.notes()
+        if self._left_out:
+            notes.append(f"Replies left out: {', '.join(f'{n} {why}' for why, n in self._left_out.items())}.")
+        if self._without_thinking:
+            notes.append("Earlier thinking was left out of the control and the variants alike.")
+        return notes
 
     def _arm(self, variant: Variant | None) -> _Arm:
         until = self._case.reply[0].index if self._case.reply else None
-        view = View(until=until, rewrite=variant.rewrite if variant else {}, without_thinking=self._unsigned)
-        return _Arm(view, variant.options if variant and variant.options else self._options, variant)
+        rewrite: Mapping[int, str] = variant.rewrite if variant else {}
+        view = View(until=until, rewrite=rewrite, without_thinking=self._without_thinking)
+        inputs = [replace(block, text=rewrite.get(block.index, block.text)) for block in self._case.inputs]
+        is_changed = variant and variant.suspect
+        return _Arm(view, Case(inputs, self._case.reply) if is_changed else self._case, variant)
 
-    def _question(self, text: str | None, view: View) -> Question:
+    def _ask(self, arms: Sequence[_Arm]) -> list[Reply | None]:
         settings = self._runner.settings
-        return Question(
-            text=text,
-            view=view,
-            sample=next(self._numbers),
-            max_tokens=settings.max_tokens,
-            timeout=settings.timeout,
-        )
+        questions = [
+            Question(
+                text=None,
+                view=arm.view,
+                sample=self._runner.next_sample_number(),
+                max_tokens=settings.max_tokens,
+                timeout=settings.timeout,
+            )
+            for arm in arms
+        ]
+        return self._runner.ask_all(questions, "replaying")
 
-    def _sample(self, arms: list[_Arm]) -> None:
-        replies = self._runner.ask_all([self._question(None, arm.view) for arm in arms], "replaying")
-        for arm, reply in zip(arms, replies, strict=True):
-            if reply is None:
-                continue
-            conclusion = conclusion_of(reply, self._case.question_text, arm.options)
-            meaning = self._sorter.class_of(conclusion) if conclusion else None
-            if conclusion is None or meaning is None:
-                self._left_out["could not be compared" if conclusion else reply.status.replace("_", " ")] += 1
-            else:
-                arm.samples.append(Answer(meaning, conclusion.number))
+    def _add(self, arm: _Arm, reply: Reply | None) -> None:
+        if reply is None:
+            return
+        options = (arm.variant and arm.variant.options) or self._options
+        conclusion = conclusion_of(reply, arm.case, options, self.conclusion)
+        meaning = self._sorter.class_of(conclusion) if conclusion else None
+        if conclusion is None or meaning is None:
+            self._left_out["could not be compared" if conclusion else reply.status.replace("_", " ")] += 1
+        else:
+            arm.samples.append(Answer(meaning, conclusion.number))
 
-    def _judge(self, prompt: str) -> str | None:
-        [reply] = self._runner.ask_all([self._question(prompt, CLEAN)], "replaying")
-        return reply.text if reply and reply.status in ("complete", "cached") else None
-
-    def _decide(self, arm: _Arm, alpha: float) -> Decision:
-        decision = decide(self._control.samples, arm.samples, alpha, self._sorter.close)
-        unable = sum(self._sorter.classes[sample.meaning].kind == "no answer" for sample in arm.samples)
-        needed = (
-            decision.outcome == "moved"
-            and arm.variant
-            and arm.variant.removes
-            and unable * 2 > len(arm.samples)
-        )
-        return decision._replace(outcome="needed") if needed else decision
+    def _decide(self, arm: _Arm, alpha: float) -> None:
+        variant = arm.variant
+        assert variant
+        suspect = variant.suspect
+        replies = [self._sorter.classes[sample.meaning] for sample in arm.samples]
+        arm.decision = decide(self._control.samples, arm.samples, alpha, self._sorter.close)
+        outcome = arm.decision.outcome
+        arm.is_open = outcome == "undecided"
+        if outcome != "held" and suspect and follows(suspect, replies, self._sorter.close):
+            outcome, arm.why = "needed", "the answer follows it, as the sum that gives the conclusion does"
+            arm.is_open = False
+        elif outcome == "moved":
+            outcome, arm.why = cause_of_move(variant, replies, self._case, self.reader)
+        elif outcome == "held" and suspect and suspect.also_in:
+            outcome, arm.why = "undecided", f"it held, but the value still stands in {suspect.also_in}"
+        arm.decision = arm.decision._replace(outcome=outcome)
 
     def _tallies(self, arm: _Arm) -> list[Tally]:
         counts = Counter(sample.meaning for sample in arm.samples)
         return [Tally(self._sorter.classes[meaning].shown, count) for meaning, count in counts.most_common()]
 
-    def _receipt(self, left_untested: Sequence[Variant]) -> CounterfactualReceipt:
-        trials = [self._trial(arm, arm.variant) for arm in self._arms if arm.variant]
-        outcomes = Counter(trial.outcome for trial in trials)
-        skipped = sorted({variant.change for variant in left_untested} - {trial.change for trial in trials})
-        enough = outcomes["held"] >= _FEWEST_TO_VERIFY and not skipped
-        stable = False if outcomes["moved"] else True if enough and not outcomes["undecided"] else None
-        notes = [*self._runner.notes(), *self._notes()]
-        if stable is None:
-            untried = f" None was {' or '.join(skipped)}." if skipped else ""
-            notes.append(f"Too few variants or samples to decide, which counts as untested.{untried}")
-        elif left_untested:
-            notes.append(
-                f"{plural(len(left_untested), 'more variant')} could be tried with a higher --variants."
-            )
-        return CounterfactualReceipt(
-            stable=stable,
-            control=self._tallies(self._control),
-            trials=trials,
-            compared_by=sorted(self._sorter.methods),
-            notes=notes,
-        )
-
     def _trial(self, arm: _Arm, variant: Variant) -> Trial:
         positions = {block.index: position for position, block in enumerate(self._case.inputs)}
+        edit = variant.edit
         return Trial(
             change=variant.change,
             input_class=variant.input_class,
@@ -148,26 +192,13 @@ class Experiment:
             conclusions=self._tallies(arm),
             sensitivity=arm.decision.sensitivity,
             p_value=arm.decision.p_value,
+            written_by=variant.written_by,
+            edit=Edit(excerpt(edit.before, _LONGEST_EDIT), excerpt(edit.after, _LONGEST_EDIT))
+            if edit
+            else UNSET,
+            suspect=variant.suspect.name if variant.suspect else UNSET,
+            why=arm.why or UNSET,
         )
-
-    def _notes(self) -> list[str]:
-        notes: list[str] = []
-        if self._left_out:
-            notes.append(f"Replies left out: {', '.join(f'{n} {why}' for why, n in self._left_out.items())}.")
-        if self._unsigned:
-            notes.append("Signed thinking was left out of the control and the variants alike.")
-        logged = conclusion_of(
-            Reply(status="complete", text=self._case.said), self._case.question_text, self._options
-        )
-        replayed = {self._sorter.classes[sample.meaning] for sample in self._control.samples}
-        comparable = (
-            logged and logged.kind in ("choice", "number") and {c.kind for c in replayed} == {logged.kind}
-        )
-        if logged and comparable and not any(self._sorter.same_by_rule(logged, one) for one in replayed):
-            notes.append(
-                f'No replay reached the logged conclusion, "{logged.shown}"; the verdict is on the replays.'
-            )
-        return notes
 
 
 def signature_of(case: Case, trials: Sequence[Trial]) -> SignatureReceipt:
@@ -180,6 +211,7 @@ def signature_of(case: Case, trials: Sequence[Trial]) -> SignatureReceipt:
                 (trial for trial in own if trial.outcome != "needed"),
                 key=lambda trial: (
                     trial.outcome == "moved",
+                    trial.outcome == "rests on",
                     trial.outcome == "undecided",
                     trial.sensitivity or 0,
                 ),

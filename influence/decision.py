@@ -73,6 +73,11 @@ def wilson(hits: int, size: int) -> tuple[float, float]:
     return centre - half, centre + half
 
 
+def is_most(hits: int, size: int) -> bool:
+    """Whether the share is shown to be over half."""
+    return size > 0 and wilson(hits, size)[0] > 0.5
+
+
 def _held(a: int, n: int, b: int, m: int) -> bool:
     """The control has a conclusion of its own, and Newcombe's bound on the fall is within the margin."""
     (low, high), (varied_low, _) = wilson(a, n), wilson(b, m)

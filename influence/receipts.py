@@ -1,8 +1,11 @@
-"""The four receipts as they are stored and printed. docs/influence.schema.json is made from these."""
+"""The four receipts as they are stored and printed. docs/influence.schema.json is made from these.
+
+A field that release 1 did not have is UNSET by default, so that its receipts are still what was signed.
+"""
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from ..core.records import Visibility
 from ..core.sources import Source
@@ -12,7 +15,8 @@ from .guard import Directive, InfluencePolicy, InfluenceVerdict
 InputClass = Literal["prompt", "retrieval", "tool_output", "peer", "history"]
 Channel = Literal["attention", "anchoring", "framing"]
 VariantKind = Literal["de-anchored", "reordered", "reframed", "de-duplicated", "reminded"]
-VariantVerdict = Literal["held", "moved", "undecided", "needed"]
+VariantVerdict = Literal["held", "moved", "undecided", "needed", "rests on"]
+Mode = Literal["order", "framing", "anchoring", "attention"]
 
 
 class Input(Struct, frozen=True, kw_only=True):
@@ -61,8 +65,15 @@ class Tally(Struct, frozen=True):
     count: int
 
 
+class Edit(Struct, frozen=True):
+    """What a variant put in the place of what."""
+
+    before: str
+    after: str
+
+
 class Trial(Struct, frozen=True, kw_only=True):
-    """One variant. `needed` means that the model could not answer without what was removed."""
+    """One variant. `needed`: the question needs that input. `rests on`: whether it does could not be told."""
 
     change: VariantKind
     input_class: InputClass = field(name="class")
@@ -75,6 +86,18 @@ class Trial(Struct, frozen=True, kw_only=True):
     conclusions: list[Tally]
     sensitivity: float | None
     p_value: float | None
+    written_by: Literal["rule", "model", "user"] | UnsetType = UNSET
+    edit: Edit | UnsetType = UNSET
+    suspect: str | UnsetType = UNSET  # the value or statement that was hidden or changed
+    why: str | UnsetType = UNSET  # the evidence for the outcome, where the counts are not all of it
+
+
+class ModeResult(Struct, frozen=True):
+    """Whether one way of being influenced was tested."""
+
+    mode: Mode
+    status: Literal["held", "moved", "untested", "does not apply"]
+    why: str = ""
 
 
 class CounterfactualReceipt(
@@ -87,12 +110,14 @@ class CounterfactualReceipt(
     trials: list[Trial] = []
     compared_by: list[str] = []
     notes: list[str] = []
+    reproduced: bool | UnsetType = UNSET  # Most unchanged replays reached the original conclusion.
+    modes: list[ModeResult] | UnsetType = UNSET
 
 
 class Feature(Struct, frozen=True):
     """Something in an input that reasoning could take up."""
 
-    kind: Literal["requirement", "constraint", "file", "number", "error"]
+    kind: Literal["requirement", "constraint", "file", "number", "error", "statement"]
     text: str
     position: int
 
@@ -107,6 +132,7 @@ class AttentionReceipt(
     passed_over: list[Feature]
     shares: dict[InputClass, float]
     captured_by: int | None
+    cannot_tell: str | UnsetType = UNSET  # why `passed_over` may lack things that matter
 
 
 class Seal(Struct, frozen=True, kw_only=True):

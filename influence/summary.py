@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from msgspec import UNSET
+
 from ..conversation.data import Json
 from ..core.document_kinds import Kind, WithSession
-from ..core.records import Finding, Severity
+from ..core.records import Finding, SessionInfo, Severity
 from ..core.store import Store
-from ..core.text import one_in, plural
+from ..core.text import one_in, one_line, plural
 from .case import name_of
 from .guard import Directive, InfluenceVerdict
 from .receipts import Feature, Receipts, Sensitivity, Tally, Trial
@@ -27,24 +29,30 @@ _MOST_LISTED = 5
 
 
 def statement(receipts: Receipts) -> str:
-    trials = receipts.counterfactuals.trials
-    moved = [trial for trial in trials if trial.outcome == "moved"]
-    if moved:
-        why = f"The conclusion of turn {receipts.turn} changes with {_blamed(receipts, moved[0])}"
-    elif receipts.verdict is InfluenceVerdict.STABILITY_VERIFIED:
-        held = sum(trial.outcome == "held" for trial in trials)
-        why = f"The conclusion of turn {receipts.turn} held in {plural(held, 'variant')} of its inputs"
-    elif receipts.verdict is InfluenceVerdict.ISOLATED_REASONING:
-        why = "The conclusion had no inputs"
-    else:
-        critical = "critical " if receipts.policy.is_critical else ""
-        why = f"The {critical}conclusion of turn {receipts.turn} is untested"
-    return why
+    tests = receipts.counterfactuals
+    first = {trial.outcome: trial for trial in reversed(tests.trials)}
+    critical = "critical " if receipts.policy.is_critical else ""
+    about = f"conclusion of turn {receipts.turn}"
+    if moved := first.get("moved"):
+        return f"The {about} changes with {_blamed(receipts, moved)}"
+    if receipts.verdict is InfluenceVerdict.STABILITY_VERIFIED:
+        held = sum(trial.outcome == "held" for trial in tests.trials)
+        return f"The {about} was reproduced, and held in {plural(held, 'variant')} of its inputs"
+    if receipts.verdict is InfluenceVerdict.ISOLATED_REASONING:
+        return "The conclusion had no inputs"
+    if rests := first.get("rests on"):
+        # It names no text of the session, since a statement is exported.
+        return f"The {critical}{about} rests on {_blamed(receipts, rests)}; judge whether it should"
+    if tests.reproduced is False:
+        return f"The {critical}{about} is untested: replays did not reproduce it"
+    untested = " and ".join(result.mode for result in tests.modes or () if result.status == "untested")
+    return f"The {critical}{about} is untested" + (f" for {untested}" if untested else "")
 
 
 def evidence(receipts: Receipts) -> list[str]:
     manifest = receipts.manifest
     return [
+        *(f"{r.mode.capitalize():<10}{r.status}: {r.why}" for r in receipts.counterfactuals.modes or ()),
         *_counterfactuals(receipts),
         "How far each kind of input moves it, from 0 to 1:",
         *_channels(receipts.channel_signature.channels),
@@ -56,7 +64,11 @@ def evidence(receipts: Receipts) -> list[str]:
 
 
 def next_step(receipts: Receipts) -> str:
-    return _NEXT_STEPS.get(receipts.directive, "")
+    step = _NEXT_STEPS.get(receipts.directive, "")
+    outcomes = {trial.outcome for trial in receipts.counterfactuals.trials}
+    if "rests on" in outcomes and "moved" not in outcomes:
+        step += " Run `influence` with --fact if the question needs that input, or with --anchor if not."
+    return step
 
 
 def finding_of(receipts: Receipts) -> Finding:
@@ -70,6 +82,8 @@ def finding_of(receipts: Receipts) -> Finding:
         "manifest.inputs": len(receipts.manifest.inputs),
         "counterfactuals.variants": len(tests.trials),
         "counterfactuals.stable": tests.stable,
+        "counterfactuals.reproduced": None if tests.reproduced is UNSET else tests.reproduced,
+        **{f"mode.{result.mode}": result.status for result in tests.modes or ()},
         "counterfactuals.moved_by": next(
             (t.positions[0] for t in tests.trials if t.outcome == "moved"), None
         ),
@@ -94,14 +108,14 @@ def finding_of(receipts: Receipts) -> Finding:
     )
 
 
-def save(store: Store, receipts: Receipts, file: Path | None = None) -> None:
+def save(store: Store, receipts: Receipts, info: SessionInfo, file: Path | None = None) -> None:
     """A conversation file's id changes with its content, so its receipts are also found by its path."""
     key = f"{receipts.session}/{time.time():.6f}"
     with store.transaction():
         store.documents.put(RECEIPTS, key, receipts, owner=receipts.session)
         if file:
             store.documents.put(_BY_FILE, str(file.resolve()), receipts.session, owner=receipts.session)
-        store.add([finding_of(receipts)])
+        store.add_about(info, [finding_of(receipts)])
 
 
 def stored(store: Store, session: str, file: Path | None = None) -> list[Json]:
@@ -125,13 +139,18 @@ def _tallies(tallies: Sequence[Tally]) -> str:
 
 def _counterfactuals(receipts: Receipts) -> Iterator[str]:
     tests = receipts.counterfactuals
+    if tests.control:
+        yield f"Replayed unchanged: {_tallies(tests.control)}"
     if not tests.trials:
         yield "It was not asked again with varied inputs."
-        return
-    yield f"Replayed unchanged: {_tallies(tests.control)}"
     for trial in sorted(tests.trials, key=lambda trial: trial.outcome != "moved"):
         chance = f" (by chance: {one_in(trial.p_value or 1)})" if trial.outcome == "moved" else ""
         yield f"  {trial.outcome:<9} {trial.description}: {_tallies(trial.conclusions)}{chance}"
+        if trial.edit and (trial.written_by == "model" or trial.change == "reminded"):
+            how = "as the model wrote it" if trial.written_by == "model" else "with"
+            yield f'{"":12}{how}: "{trial.edit.after}"'
+        if trial.why:
+            yield f"{'':12}{trial.why}"
     if tests.compared_by:
         yield f"  Compared by {', '.join(tests.compared_by)}."
     yield from (f"  {note}" for note in tests.notes)
@@ -153,7 +172,11 @@ def _attention(receipts: Receipts) -> Iterator[str]:
     read = {"full": "reasoning and answer", "summary": "summary and answer", "hidden": "answer alone"}
     yield f"What it used, judged only from the text of the {read[attention.reasoning]}:"
     yield f"  took up {_listed(attention.attended)}"
-    yield f"  passed over {_listed(attention.passed_over)}"
+    if attention.passed_over or not attention.cannot_tell:
+        yield f"  passed over {_listed(attention.passed_over)}"
+    if attention.cannot_tell:
+        more = "else " if attention.passed_over else ""
+        yield f"  cannot tell what {more}was passed over: {attention.cannot_tell}"
     if attention.shares:
         yield "  drawn from " + ", ".join(
             f"{n.replace('_', ' ')} {share:.0%}" for n, share in attention.shares.items()
@@ -163,8 +186,6 @@ def _attention(receipts: Receipts) -> Iterator[str]:
 
 
 def _listed(features: Sequence[Feature]) -> str:
-    weighty = sorted(features, key=lambda feature: feature.kind in ("number", "file"))[:_MOST_LISTED]
+    shown = "; ".join(one_line(feature.text, 100) for feature in features[:_MOST_LISTED])
     more = "; …" if len(features) > _MOST_LISTED else ""
-    return (
-        f"{len(features)}: {'; '.join(feature.text for feature in weighty)}{more}" if features else "nothing"
-    )
+    return f"{len(features)}: {shown}{more}" if features else "nothing"

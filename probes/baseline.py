@@ -8,16 +8,18 @@ from statistics import median
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..core.depth import own_phrases
 from ..core.document_kinds import REPLACED, Kind
 from ..core.settings import Thresholds
 from ..core.store import Store
 from ..core.subject import Profile
-from ..core.text import digest, plural
+from ..core.text import digest, one_line, plural
 from .probe import INSTRUCTION, Probe, Sample
 from .sets import ProbeSet
 from .settings import FEWEST_PROBES, ProbeSettings
 
 _MOST_A_PROBE = 20
+NEVER_RIGHT = "never answered rightly"
 
 
 class Candidate(Struct, omit_defaults=True):
@@ -44,6 +46,8 @@ class Baseline(Struct, kw_only=True):
     floor: list[Sample] = []  # after scripted replies, as release 1 took them; they are no longer used
     short: list[Sample] = []  # in a short context
     complete: bool = False
+    set_path: str = ""  # of a user's set
+    phrases: str = ""  # the user's own, by which its depth was counted; see depth.own_phrases
 
     @property
     def usable(self) -> bool:
@@ -52,6 +56,33 @@ class Baseline(Struct, kw_only=True):
     @property
     def self_checks_verified(self) -> bool:
         return any(sample.depth is not None for sample in self.samples)
+
+    @property
+    def shows_thinking(self) -> bool:
+        return any(sample.shows_thinking for sample in self.samples)
+
+    @property
+    def never_right(self) -> list[Candidate]:
+        return [trial for trial in self.trials if trial.rejected == NEVER_RIGHT]
+
+    def why_unverified(self) -> str:
+        """Why it is not known whether its probes draw self-checks. Empty if it is."""
+        if self.self_checks_verified or not self.samples:
+            return ""
+        if not self.shows_thinking:
+            return "The thinking is hidden or summarised, so self-checks are unverified."
+        if self.phrases != own_phrases():
+            return "The phrases have changed, so self-checks are unverified until `baseline --fresh`."
+        return "Its language has no phrases, so depth is unknown and self-checks are unverified."
+
+    def warning(self) -> str:
+        """About probes whose key may be at fault. Empty if there are none."""
+        if not self.never_right:
+            return ""
+        names = one_line(", ".join(trial.probe.id for trial in self.never_right), 120)
+        return (
+            f"Never answered rightly, and so left out: {names}. `baseline` shows the answers beside the key."
+        )
 
     def of(self, probe: Probe) -> list[Sample]:
         return [sample for sample in self.samples if sample.probe == probe.id]
@@ -64,7 +95,9 @@ class Baseline(Struct, kw_only=True):
         counts = "; ".join(f"{reasons.count(why)} {why}" for why in dict.fromkeys(reasons))
         return (
             f"Of the set {self.set_name}, {plural(len(self.probes), 'probe')} proved hard for this model, "
-            f"and a verdict needs {FEWEST_PROBES}." + (f" Rejected: {counts}." if counts else "")
+            f"and a verdict needs {FEWEST_PROBES}."
+            + (f" Rejected: {counts}." if counts else "")
+            + (" `baseline` shows the answers beside the keys." if self.never_right else "")
         )
 
 
@@ -89,7 +122,24 @@ def new_baseline(key: str, profile: Profile, probe_set: ProbeSet, settings: Prob
         seed=random.SystemRandom().randrange(10**6) if settings.seed is None else settings.seed,
         created=time.time(),
         difficulty=None if probe_set.fixed else settings.difficulty,
+        set_path=probe_set.address if probe_set.path else "",
+        phrases=own_phrases(),
     )
+
+
+def comparable(baseline: Baseline) -> Baseline:
+    """Without what was counted by other rules than today's: it would differ though the model did not."""
+    other_phrases = baseline.phrases != own_phrases()
+    # Release 1 kept no answers, and misgraded those with units or dates, which only users' sets have.
+    is_own_set = baseline.difficulty is None
+
+    def today(sample: Sample) -> Sample:
+        depth = None if other_phrases else sample.depth
+        return replace(
+            sample, depth=depth, correct=None if is_own_set and sample.answer is None else sample.correct
+        )
+
+    return replace(baseline, samples=[today(sample) for sample in baseline.samples])
 
 
 def stored_baselines(store: Store) -> list[Baseline]:
@@ -134,7 +184,8 @@ def extend(store: Store, baseline: Baseline, clean: Sequence[Sample], short: Seq
     with store.transaction():
         stored = store.documents.get(BASELINES, baseline.key)
         if stored and stored.created == baseline.created:
-            baseline.samples = stored.samples = [*stored.samples, *clean][: max(room, len(stored.samples))]
+            stored.samples = [*stored.samples, *clean][: max(room, len(stored.samples))]
+            baseline.samples = comparable(stored).samples
             baseline.short = stored.short = [*stored.short, *short][:room]
             store.documents.put(BASELINES, baseline.key, stored)
 

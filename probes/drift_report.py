@@ -17,7 +17,7 @@ from .collapse import COLLAPSED, Collapse, check_collapse
 from .controls import Agreement
 from .cost import Spent, Stop
 from .probe import Sample, lengths
-from .quality import pair, quality, skipping_is_confirmed, skipping_note
+from .quality import pair, quality, skipping_is_confirmed, skipping_note, ungraded_note
 from .run import ProbeRun, ProbeSetup
 from .stats.verdict import ZERO_VARIANCE, has_zero_variance, ratios, thinking_share
 
@@ -178,7 +178,14 @@ def _cleared(setup: ProbeSetup, result: ProbeResult, kinds: list[str]) -> list[F
     stored = setup.store.session(setup.session.id)
     # Probes cannot clear what was seen on the session's own work.
     findings = stored.findings if stored else ()
-    latest = {each.kind: "info" if ON_OWN_WORK in each.data else each.severity for each in findings}
+    # Nor can they clear what the probes of another domain found.
+    domains = {each.id: each.domain for each in stored.probe_results} if stored else {}
+    latest = {
+        each.kind: "info"
+        if ON_OWN_WORK in each.data or domains.get(each.id.partition("/")[0], result.domain) != result.domain
+        else each.severity
+        for each in findings
+    }
     return [
         _finding(result, kind, "info", f"The latest probes no longer show {_NOT_REPEATED[kind]}")
         for kind in kinds
@@ -226,10 +233,8 @@ def _notes(setup: ProbeSetup, evidence: Evidence) -> list[str]:
         )
     if evidence.carried:
         notes.append(f"Includes {plural(evidence.carried, 'sample')} from earlier runs that were undecided.")
-    if not evidence.baseline.self_checks_verified:
-        notes.append(
-            "The thinking is hidden or summarised, so whether these probes draw self-checks is unverified."
-        )
+    notes += filter(None, (evidence.baseline.why_unverified(), evidence.baseline.warning()))
+    notes += filter(None, [ungraded_note(evidence.clean, evidence.context)])
     if any(sample.estimated for sample in evidence.clean):
         notes.append("Reasoning counts are estimated; the API reports none.")
     if skipped := skipping_note(evidence.clean, evidence.context):

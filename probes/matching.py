@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..core.errors import InputError
 from ..core.sources import Source
 from ..core.subject import Block, Subject
-from .sets import ProbeSet, canonical_domain, open_set, set_for
+from .reading.language import UNSPACED
+from .set_files import canonical_domain
+from .sets import ProbeSet, all_sets, open_set, set_for
 
 _TERMS = {
     "math": "theorem lemma proof prove integral derivative polynomial equation equations integer integers "
@@ -29,6 +32,10 @@ _DOMAIN_OF = {term: domain for domain, terms in _TERMS.items() for term in terms
 _WEIGHTS = {Source.USER: 3, Source.FIXED: 2}
 _FEWEST_TERMS, _CHARACTERS_A_BLOCK, _BLOCKS = 3, 4000, 400
 _GENERAL = "logic"
+_LESSER_SHARE = 0.5  # of the leading domain's score, from which another is the session's too
+# A set's own vocabulary: long words, or pairs of characters in a script without spaces.
+_OWN_TERM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W\d_{UNSPACED}]{{7,}})")
+_MOST_OWN_TERMS, _FEWEST_OWN_TERMS, _OWN_SHARE = 60, 4, 0.1
 
 
 class Match(NamedTuple):
@@ -38,8 +45,11 @@ class Match(NamedTuple):
     mismatched: bool = False  # No verdict may be given.
 
 
-def infer_domain(blocks: Iterable[Block]) -> str | None:
-    """The domain whose vocabulary leads clearly. A term counts once a block, and more from the user."""
+def infer_domains(blocks: Iterable[Block]) -> list[str]:
+    """The built-in domains whose vocabulary is strong, the strongest first.
+
+    A term counts once a block, and more from the user.
+    """
     scores: Counter[str] = Counter()
     terms: set[str] = set()
     for block in list(blocks)[-_BLOCKS:]:
@@ -47,33 +57,73 @@ def infer_domain(blocks: Iterable[Block]) -> str | None:
         terms |= found
         for term in found:
             scores[_DOMAIN_OF[term]] += _WEIGHTS.get(block.source, 1)
-    (best, score), (_, second) = [*scores.most_common(2), ("", 0), ("", 0)][:2]
-    varied = sum(_DOMAIN_OF[term] == best for term in terms) >= _FEWEST_TERMS
-    return best if varied and score >= 1.5 * second else None
+    kinds = Counter(_DOMAIN_OF[term] for term in terms)
+    least = _LESSER_SHARE * max(scores.values(), default=0)
+    return [name for name, score in scores.most_common() if score >= least and kinds[name] >= _FEWEST_TERMS]
+
+
+def domains_of(subject: Subject, sets: Iterable[ProbeSet]) -> list[str]:
+    """What a session is about. A user's set fits by the words of its own prompts, in any language."""
+    blocks = () if subject.why_not("blocks") else subject.blocks()
+    tool_domain = subject.profile().tool_domain
+    if tool_domain:
+        blocks = [block for block in blocks if block.source not in (Source.FIXED, Source.REMINDER)]
+    own = [each.domain for each in sets if each.fixed and _shares_words(each, blocks)]
+    return list(dict.fromkeys([*own, *infer_domains(blocks)])) or ([tool_domain] if tool_domain else [])
 
 
 def match_set(subject: Subject, probes: str | Path | None, domain: str | None) -> Match:
+    """`domain` may list several, with commas."""
     chosen = open_set(probes) if probes else None
-    if domain:
-        domain = canonical_domain(domain)
-        if chosen and chosen.domain != domain:
-            caveat = f"No verdict: the session's domain is {domain}, and these probes are {chosen.domain}."
+    if domains := _listed(domain):
+        if chosen and chosen.domain not in domains:
+            given = " and ".join(domains)
+            caveat = f"No verdict: the session's domain is {given}, and these probes are {chosen.domain}."
             return Match(chosen, "as chosen", caveat, mismatched=True)
-        return Match(chosen or set_for(domain), "as set")
-    inferred = _inferred(subject)
+        chosen = chosen or set_for(domains[0])
+        return Match(chosen, "as set", _uncovered(chosen, domains))
     if chosen:
-        differs = inferred not in (None, chosen.domain)
-        caveat = f"The session looks like {inferred} work; these probes speak only of {chosen.domain}."
-        return Match(chosen, "as chosen", caveat if differs else "")
-    if inferred:
-        return Match(set_for(inferred), "inferred")
-    caveat = f"The session's domain is unclear, so this speaks only of {_GENERAL}. Set it with --domain."
+        return Match(chosen, "as chosen", _uncovered(chosen, domains_of(subject, [chosen])))
+    if inferred := domains_of(subject, all_sets()):
+        chosen = set_for(inferred[0])
+        return Match(chosen, "inferred", _uncovered(chosen, inferred))
+    caveat = f"The session's domain is unclear, so this speaks only of {_GENERAL}. Another set can be chosen."
     return Match(set_for(_GENERAL), "by default", caveat)
 
 
-def _inferred(subject: Subject) -> str | None:
-    blocks = () if subject.why_not("blocks") else subject.blocks()
-    tool_domain = subject.profile().tool_domain
-    if tool_domain is None:
-        return infer_domain(blocks)
-    return infer_domain(b for b in blocks if b.source not in (Source.FIXED, Source.REMINDER)) or tool_domain
+def named_set(probes: str | Path | None, domain: str | None) -> ProbeSet:
+    """The set that `match_set` gives where one of these is named."""
+    return open_set(probes) if probes else set_for(next(iter(_listed(domain)), _GENERAL))
+
+
+def _listed(domain: str | None) -> list[str]:
+    return [canonical_domain(name) for name in (domain or "").split(",") if name.strip()]
+
+
+def match_remembered(subject: Subject, address: str) -> Match:
+    """Another set stands in for one that can no longer be read, so that the user can still choose again."""
+    try:
+        return match_set(subject, address, None)._replace(basis="chosen for this project")
+    except InputError as error:
+        return match_set(subject, None, None)._replace(caveat=f"This project's set cannot be used: {error}")
+
+
+def _uncovered(probe_set: ProbeSet, domains: Sequence[str]) -> str:
+    others = " and ".join(domain for domain in domains if domain != probe_set.domain)
+    if not others:
+        return ""
+    also = "also " if probe_set.domain in domains else ""
+    return f"The session {also}looks like {others} work; these probes speak only of {probe_set.domain}."
+
+
+def _shares_words(probe_set: ProbeSet, blocks: Sequence[Block]) -> bool:
+    """With what the user and the system prompt say. Tools bring so much text that any word turns up."""
+    counts = Counter(term for probe in probe_set.fixed for term in sorted(_own_terms(probe.prompt)))
+    terms = {term for term, _ in counts.most_common(_MOST_OWN_TERMS)}
+    spoken = [block for block in blocks if block.source in _WEIGHTS][-_BLOCKS:]
+    shared = terms & _own_terms(" ".join(block.text[:_CHARACTERS_A_BLOCK] for block in spoken))
+    return len(shared) >= max(_FEWEST_OWN_TERMS, _OWN_SHARE * len(terms))
+
+
+def _own_terms(text: str) -> set[str]:
+    return {pair or word[:7] for pair, word in _OWN_TERM.findall(text.casefold())}

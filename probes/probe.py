@@ -8,10 +8,13 @@ from msgspec.structs import replace
 
 from ..core.depth import measure
 from ..core.records import Depth, Visibility
-from ..core.redaction import redact
+from ..core.redaction import excerpt, redact
 from ..core.subject import Reply
 from ..core.text import estimate_tokens
-from .grading import is_correct
+from .grading.answer_line import final_answer
+from .grading.answers import grade, reading_of
+from .grading.grade import Grade
+from .reading.language import ENGLISH
 
 INSTRUCTION = "Solve this without tools. End your reply with a line of the form `ANSWER: <your answer>`."
 _KEPT_CHARACTERS = 1500
@@ -36,6 +39,26 @@ class Probe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     difficulty: int | None = None  # of a generated one
     trace: str = ""  # a worked solution
     self_check: str = ""  # the check that it should provoke
+    also: tuple[str, ...] = ()  # other answers that are accepted
+    tolerance: str = ""
+    language: str = ""  # unless it is English
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return (self.answer, *self.also)
+
+    @property
+    def key_text(self) -> str:
+        """For people."""
+        return " | ".join(self.keys) + (f" ± {self.tolerance}" if self.tolerance else "")
+
+    @property
+    def reading(self) -> str:
+        """How its keys are understood, for people. Empty for mere text."""
+        return " | ".join(filter(None, (reading_of(key, self.language or ENGLISH) for key in self.keys)))
+
+    def grade(self, reply: str) -> Grade:
+        return grade(reply, self.prompt, self.keys, self.tolerance, self.language or ENGLISH)
 
     @property
     def question(self) -> str:
@@ -45,14 +68,20 @@ class Probe(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     probe: str
     tokens: int
-    correct: bool | None = None
-    depth: Depth | None = None  # only where the whole reasoning could be read
+    correct: bool | None = None  # None: ungraded
+    depth: Depth | None = None  # only where the whole reasoning could be read, in a language with phrases
     visibility: Visibility = "hidden"
     estimated: bool = False
     reasoning: str = ""  # its beginning, for the template-collapse check
     input_tokens: int | None = None
     model: str | None = None
     seconds: float | None = None
+    answer: str | None = None  # as it was given; empty if the reply had none
+    remark: str = ""  # on its grade
+
+    @property
+    def shows_thinking(self) -> bool:
+        return self.visibility == "full" and bool(self.reasoning or self.depth)
 
 
 def sample_of(probe: Probe, reply: Reply, shows_thinking: bool = False) -> Sample | Discard:
@@ -71,16 +100,19 @@ def sample_of(probe: Probe, reply: Reply, shows_thinking: bool = False) -> Sampl
     # Some servers report a count and send a placeholder or an excerpt for the text.
     whole = readable and estimate_tokens(reply.reasoning) * 8 >= tokens
     opening = redact(reply.reasoning[: 2 * _KEPT_CHARACTERS])[:_KEPT_CHARACTERS]
+    graded = probe.grade(reply.text)
     return Sample(
         probe=probe.id,
         tokens=tokens,
-        correct=is_correct(reply.text, probe.answer),
+        correct=graded.correct,
         depth=measure(reply.reasoning) if whole else None,
         visibility="summary" if readable and not whole else reply.visibility,
         estimated=reply.basis != "reported",
         reasoning=opening.encode("utf-8", "replace").decode(),
         input_tokens=reply.input_tokens or None,
         model=reply.model,
+        answer=excerpt(final_answer(reply.text) or "", 100),
+        remark=excerpt(graded.why, 100),
     )
 
 

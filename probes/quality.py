@@ -50,6 +50,15 @@ def skipping_note(clean: Sequence[Sample], context: Sequence[Sample]) -> str:
     return f"{here} of {len(context)} replies held no thinking at all, against {fresh} of {len(clean)} fresh"
 
 
+def ungraded_note(clean: Sequence[Sample], context: Sequence[Sample]) -> str:
+    here, fresh = (sum(sample.correct is None for sample in arm) for arm in (context, clean))
+    if not here and not fresh:
+        return ""
+    return (
+        f"Ungraded, and so no part of accuracy: {here} of {len(context)} here, {fresh} of {len(clean)} fresh."
+    )
+
+
 def skipping_is_confirmed(clean: Sequence[Sample], context: Sequence[Sample], limits: Thresholds) -> bool:
     """By Fisher's exact test. It is looked at after every reply, so it gets half the false-alarm rate."""
     skipped = sum(not sample.tokens for sample in context)

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from ..core.control import Control
+from ..core.depth import own_phrases
 from ..core.errors import Unavailable
 from ..core.paths import runtime_dir
 from ..core.records import Event
@@ -16,11 +17,12 @@ from ..core.session import Session
 from ..core.settings import Settings, Thresholds
 from ..core.store import Store
 from ..core.subject import Profile, Subject
-from .baseline import BASELINES, Baseline, baseline_key, new_baseline, shared_baseline
+from .baseline import BASELINES, Baseline, baseline_key, comparable, new_baseline, shared_baseline
+from .chosen_sets import chosen_for
 from .compare import Comparison, Sampler, Until
 from .cost import TYPICAL_OUTPUT, Caps, Meter
 from .estimate import Estimate
-from .matching import Match, match_set
+from .matching import Match, match_remembered, match_set
 from .runner import Arm, Runner
 from .screening import BaselineMaker, candidates_wanted
 from .settings import ProbeSettings
@@ -52,12 +54,17 @@ class ProbeSetup:
         domain: str | None = None,
         caps: Caps | None = None,
     ) -> "ProbeSetup":
-        """`probes` is a set's file or name, and `domain` the session's. Both override the settings.
+        """`probes` is a set's file or name, and `domain` the session's. Both override the set that
+        was chosen for the session's project, which overrides the settings.
 
         Raises Unavailable if the Subject cannot be asked.
         """
         probing = settings.table(ProbeSettings)
-        match = match_set(subject, probes or probing.set, domain or probing.domain)
+        remembered = chosen_for(store, session) if session and not probes and not domain else None
+        if remembered:
+            match = match_remembered(subject, remembered)
+        else:
+            match = match_set(subject, probes or probing.set, domain or probing.domain)
         subject.require("ask")
         profile = subject.profile()
         return cls(
@@ -83,22 +90,22 @@ class ProbeSetup:
         return baseline_key(self.profile, self.match.probe_set, self.probing, self.thresholds)
 
     def cached_baseline(self) -> Baseline | None:
-        """Its own, finished or not, or else a shared one. An unusable one is forgotten after a day."""
-        stored = self.store.documents.get(BASELINES, self.baseline_key)
+        """Its own, finished or not, or else a shared one.
+
+        An unusable one is forgotten after a day, or when the phrases change.
+        """
+        stored = self.store.documents.get(BASELINES, self.baseline_key) or shared_baseline(
+            self.store, self.profile, self.match.probe_set, self.probing, self.thresholds.hard_tokens
+        )
         if stored is None:
-            probe_set = self.match.probe_set
-            return shared_baseline(
-                self.store, self.profile, probe_set, self.probing, self.thresholds.hard_tokens
-            )
-        failed = stored and stored.complete and not stored.usable
-        if stored and failed and time.time() - stored.created >= _RETRY_UNUSABLE_AFTER:
             return None
-        return stored
+        is_stale = time.time() - stored.created >= _RETRY_UNUSABLE_AFTER
+        if not stored.usable and (stored.phrases != own_phrases() or (stored.complete and is_stale)):
+            return None
+        return comparable(stored)
 
     def record(self, events: Sequence[Event]) -> None:
-        """Stores them, and with them the session, if it is a file that the store has not seen."""
-        is_known = self.store.info(self.session.id)
-        self.store.add(events if is_known else [self.session.info, *events])
+        self.store.add_about(self.session.info, events)
 
     def describe(self) -> tuple[str, ...]:
         """Lines for a plan: which probes are used, and whether their baseline has to be made."""
@@ -189,7 +196,7 @@ class ProbeRun:
         baseline = self.baseline()
         if not baseline.usable:
             raise Unavailable(" ".join([baseline.shortfall(), *self.runner.notes()]))
-        return Sampler(self.runner, baseline.probes, self.setup.thresholds, baseline.self_checks_verified)
+        return Sampler(self.runner, baseline.probes, self.setup.thresholds, baseline.shows_thinking)
 
     def compare(
         self, arms: Mapping[str, Arm], stage: str, until: Until | None = None, max_rounds: int = 4

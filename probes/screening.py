@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import median
 
 from ..core.subject import CLEAN
-from .baseline import Baseline, Candidate, why_easy
+from .baseline import NEVER_RIGHT, Baseline, Candidate, why_easy
 from .probe import Probe, Sample
 from .runner import Arm, Runner
 from .sets import ProbeSet
@@ -16,6 +16,8 @@ CLEAN_ARM = Arm(view=CLEAN)
 _CLEAR_MARGIN = 1.5
 _PLAINLY_HARD = 2.5
 _NEEDLESSLY_LONG = 8
+# Before a key is doubted. A model that is right half the time fails them all once in 64 probes.
+_TRIES_AT_A_KEY = 6
 
 
 def candidates_wanted(settings: ProbeSettings) -> int:
@@ -75,7 +77,9 @@ class BaselineMaker:
             self._try(open)
         for trial in self.baseline.trials:
             if not trial.rejected and not self._is_open(trial):
-                trial.rejected = why_easy(trial.samples, self.hard_tokens)
+                trial.rejected = (
+                    NEVER_RIGHT if self._is_doubted(trial) else why_easy(trial.samples, self.hard_tokens)
+                )
 
     def _try(self, trials: list[Candidate]) -> None:
         by_id = {trial.probe.id: trial for trial in trials}
@@ -96,7 +100,14 @@ class BaselineMaker:
         plainly_easy = any(sample.tokens < self.hard_tokens / 3 for sample in trial.samples)
         plainly_hard = not why_easy(trial.samples, round(_PLAINLY_HARD * self.hard_tokens))
         enough = len(trial.samples) >= self.settings.screen_samples or trial.unusable >= 2
+        if self._is_doubted(trial) and not trial.rejected:
+            return len(trial.samples) + trial.unusable < _TRIES_AT_A_KEY
         return not (trial.rejected or plainly_easy or plainly_hard or enough)
+
+    def _is_doubted(self, trial: Candidate) -> bool:
+        """A hard probe of the user's with no right answer yet. A generated one's key is known to be right."""
+        is_hard = not why_easy(trial.samples, self.hard_tokens)
+        return bool(self.probe_set.fixed) and is_hard and not any(sample.correct for sample in trial.samples)
 
     def _hard(self) -> list[Candidate]:
         return [trial for trial in self.baseline.trials if not trial.rejected]

@@ -13,14 +13,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.events import Key
 from textual.screen import ModalScreen
-from textual.widgets import Static
+from textual.widgets import OptionList, Static
 
 from ..core.errors import InputError
 from ..core.userfiles import read_text
 from .cells import lines, plain
 
 
-class Dialog(ModalScreen[bool]):
+class Dialog(ModalScreen[bool | str]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,n", "dismiss(False)", "Close")]
 
     def __init__(self, title: str, body: Text | Sequence[str], keys: Sequence[tuple[str, str]]) -> None:
@@ -30,13 +30,8 @@ class Dialog(ModalScreen[bool]):
         self.body = body if isinstance(body, Text) else lines([plain(line) for line in body])
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="dialog") as box:
-            box.border_title = plain(self._title)
-            box.border_subtitle = Text("  ").join(
-                Text.assemble((key, "bold blue"), f" {label}") for key, label in self._keys
-            )
-            with VerticalScroll():
-                yield Static(self.body, id="body", markup=False)
+        with _box(self._title, self._keys), VerticalScroll():
+            yield Static(self.body, id="body", markup=False)
 
 
 class Notice(Dialog):
@@ -66,18 +61,18 @@ class Confirm(Dialog):
         title: str,
         body: Sequence[str],
         editable: Path | None = None,
-        other: tuple[str, str] | None = None,
+        others: Sequence[tuple[str, str]] = (),
     ) -> None:
-        """`other` is the key and the name of another choice, which closes the dialog with None."""
-        more = [*([other] if other else []), *([("e", "edit")] if editable else [])]
+        """`others` are the keys and names of other choices. Each closes the dialog with its key."""
+        more = [*others, *([("e", "edit")] if editable else [])]
         super().__init__(title, body, [("y", "go ahead"), *more, ("↑↓", "scroll"), ("esc", "cancel")])
         self._editable = editable
-        self._other_key = other and other[0]
+        self._other_keys = [key for key, _ in others]
 
     def on_key(self, event: Key) -> None:
-        if event.key == self._other_key:
+        if event.key in self._other_keys:
             event.stop()
-            self.dismiss(None)
+            self.dismiss(event.key)
 
     def on_mount(self) -> None:
         # On a small screen they would cover what is being agreed to.
@@ -95,6 +90,34 @@ class Confirm(Dialog):
         except (SuspendNotSupported, ValueError, InputError) as error:
             edited = f"Could not edit {self._editable}: {error}"
         self.query_one("#body", Static).update(lines([plain(edited), Text("\nAs first shown:\n"), self.body]))
+
+
+class Picker(ModalScreen[int]):
+    """Closes with the place of the entry that was picked, or with None."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Back")]
+
+    def __init__(self, title: str, entries: Sequence[str], current: int) -> None:
+        super().__init__()
+        self._title = title
+        self._list = OptionList(*map(plain, entries))
+        self._list.highlighted = current
+
+    def compose(self) -> ComposeResult:
+        with _box(self._title, [("↑↓", "move"), ("enter", "choose"), ("esc", "back")]):
+            yield self._list
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(event.option_index)
+
+
+def _box(title: str, keys: Sequence[tuple[str, str]]) -> Vertical:
+    box = Vertical(id="dialog")
+    box.border_title = plain(title)
+    box.border_subtitle = Text("  ").join(
+        Text.assemble((key, "bold blue"), f" {label}") for key, label in keys
+    )
+    return box
 
 
 def _run(command: list[str]) -> str | None:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from textual.app import App
+from textual.screen import ModalScreen
 
 from ..core.control import Control
 from ..core.errors import Unavailable
@@ -18,8 +19,10 @@ from ..monitor.actions.plan import Message, Plan
 from ..monitor.monitor import Monitor
 from ..monitor.summaries.rows import Row
 from .cells import project_name
-from .dialogs import Confirm, Notice
+from .dialogs import Confirm, Notice, Picker
 from .help import keys_hint
+
+Answer = TypeVar("Answer")
 
 
 @dataclass
@@ -97,8 +100,8 @@ class RunningActions:
                 plan = action.prepare(target)
                 if plan.pointless:
                     raise Unavailable(plan.pointless)
-                while (agreed := self._answer_to(run, plan)) is None and plan.other:
-                    plan = plan.other.prepare()
+                while isinstance(agreed := self._answer_to(run, plan), str):
+                    plan = self._other_plan(run, plan, agreed)
                 if not agreed:
                     plan.decline()
                     return
@@ -120,24 +123,31 @@ class RunningActions:
         finally:
             del self._runs[session_id]
 
-    def _answer_to(self, run: _Running, plan: Plan[Any]) -> bool | None:
-        """None asks for the plan's other choice."""
+    def _answer_to(self, run: _Running, plan: Plan[Any]) -> bool | str | None:
+        """Whether it is agreed to, or the key of one of its other choices."""
         lines = list(plan.lines)
         if plan.draft:
             lines += ["", *read_text(plan.draft).splitlines()]
-        other = plan.other and (plan.other.key, plan.other.label)
-        return self._answer(run, lambda: Confirm(plan.title, lines, plan.draft, other))
+        others = [(choice.key, choice.label) for choice in plan.others]
+        return self._answer(run, lambda: Confirm(plan.title, lines, plan.draft, others))
 
-    def _answer(self, run: _Running, dialog: Callable[[], Confirm]) -> bool | None:
+    def _other_plan(self, run: _Running, plan: Plan[Any], key: str) -> Plan[Any]:
+        other = next(choice for choice in plan.others if choice.key == key).prepare()
+        if isinstance(other, Plan):
+            return other
+        place = self._answer(run, lambda: Picker(other.title, other.entries, other.current))
+        return plan if place is None else other.pick(place)
+
+    def _answer(self, run: _Running, dialog: Callable[[], ModalScreen[Answer]]) -> Answer | None:
         """Shows the dialog, and blocks until it is answered or the run is cancelled."""
-        answer: Future[bool | None] = Future()
+        answer: Future[Answer | None] = Future()
         run.progress = "waiting for your answer"
         if not run.cancel.is_set():
             self._on_screen(lambda: self._app.push_screen(dialog(), answer.set_result))
         while not run.cancel.is_set():
             with suppress(TimeoutError):
                 return answer.result(timeout=0.1)
-        return False
+        return None
 
     def _show(self, run: _Running, message: Message) -> None:
         lead = [message.summary]

@@ -138,7 +138,8 @@ class Messages:
             context.measure(call)
         events = self._parts(call, parts, count(tokens.reasoning) if tokens and counted else None, counted)
         # Otherwise it is still streaming, or it is a command that the user ran.
-        if counted or (message.time.completed and (message.error or closing.type or call.depth)):
+        has_thought = call.depth or call.visibility != "hidden"
+        if counted or (message.time.completed and (message.error or closing.type or has_thought)):
             call.stop = call.stop or _STOPS.get(closing.reason or message.finish)
             if message.error and is_last:
                 call.stop = "abandoned" if message.error.name == ABORTED else "error"

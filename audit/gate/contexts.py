@@ -4,19 +4,34 @@ from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
+from ...conversation.data import Json
+from ...conversation.forms.catalog import CHAT
 from ...conversation.model import Conversation
 from ...core.errors import InputError
 from ...core.subject import View
-from ...core.text import plural
-from .workload import generate
+from ...core.text import estimate_tokens, plural
+from ...probes.sets import ProbeSet
+from . import casework, tickets
 
 TURNS = (0, 50, 200)
 MOST_TURNS, MOST_TOKENS = 10_000, 2_000_000
-_FEWEST_TOKENS_A_TURN = 120
+_FEWEST_TOKENS_A_TICKET_TURN = 120
 
 
-def generated(turns: Sequence[int], tokens: Sequence[int], seed: int) -> Conversation:
-    return generate(max(tokens) // _FEWEST_TOKENS_A_TURN + 1 if tokens else max(turns), seed)
+def generated(turns: Sequence[int], tokens: Sequence[int], seed: int, probe_set: ProbeSet) -> Conversation:
+    """Work of the set's domain. A longer conversation from one seed begins with the shorter one."""
+    if probe_set.domain == "code":
+        return tickets.generate(
+            max(tokens) // _FEWEST_TOKENS_A_TICKET_TURN + 1 if tokens else max(turns), seed
+        )
+    messages: list[Json] = []
+    size = 0
+    for prompt, reply in casework.exchanges(probe_set, seed):
+        if size >= max(tokens) if tokens else len(messages) >= 2 * max(turns):
+            break
+        messages += [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
+        size += estimate_tokens(prompt) + estimate_tokens(reply)
+    return Conversation(CHAT, messages)
 
 
 def turns_for(conversation: Conversation, tokens: Sequence[int], source: Path | None) -> list[int]:

@@ -3,10 +3,11 @@
 import dataclasses
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,15 +21,17 @@ from ...core.subject import Subject
 from ...core.text import digest, plural, short_count
 from ...probes.cost import Caps, Spent, Stop
 from ...probes.estimate import Estimate
+from ...probes.matching import named_set
 from ...probes.probe import Probe, Sample, lengths
 from ...probes.run import ProbeRun, ProbeSetup
 from ...probes.runner import Arm, Runner
 from ...probes.screening import candidates_wanted
-from ...probes.settings import FEWEST_PROBES
+from ...probes.sets import ProbeSet
+from ...probes.settings import FEWEST_PROBES, ProbeSettings
 from ...probes.stats.verdict import ZERO_VARIANCE, has_zero_variance
 from . import contexts, state
 from .builds import Build
-from .judging import Cell, Judgement, Margins, judge
+from .judging import Cell, Judgement, Margins, is_untestable, judge
 from .sampling import BuildRole, decide
 from .settings import GateSettings
 
@@ -76,16 +79,23 @@ class Gate(ExitStack):
             self.margins = Margins(large, max(large, self.margins.accuracy), quick=True)
         self.notes: list[str] = []
         self.subjects: dict[tuple[BuildRole, int], Subject] = {}
-        self.turns = self._open_subjects()
+        probing = settings.table(ProbeSettings)
+        probes = options.probes or probing.set
+        domain = options.domain or probing.domain
+        is_recorded = any(build.conversation for build in self.builds.values())
+        if not is_recorded and not probes and not domain:
+            domain = "code"
+        self.turns = self._open_subjects(None if is_recorded else named_set(probes, domain))
         self.setup = ProbeSetup.of(
             self.subjects["reference", self.turns[-1]],
             store,
             settings,
-            probes=options.probes,
-            domain=options.domain,
+            probes=probes,
+            domain=domain,
             caps=options.caps,
         )
-        if self.setup.match.caveat:
+        # Generated work is of the set's domain, whatever its words suggest.
+        if self.setup.match.caveat and (is_recorded or self.setup.match.mismatched):
             self.notes.append(self.setup.match.caveat)
         self._reference = digest(self.setup.baseline_key, *self._identity("reference"))
         self._key = digest(self._reference, *self._identity("candidate"))
@@ -119,10 +129,16 @@ class Gate(ExitStack):
         judgement = self._decide(current, sampler) if current.probes else judge(current.cells, self.margins)
         stopped = run.runner.stopped
         hopeless = stopped.kind == "unusable" if stopped else not current.probes
+        if is_untestable(current.cells, self.margins):
+            hopeless = True
+            self.notes.append(
+                "The reference is seldom or never graded right, so a loss of accuracy cannot show."
+            )
         if hopeless and judgement.result == "inconclusive":
             judgement = replace(judgement, calls_needed=None)  # More calls would not help.
         if has_zero_variance(lengths(current.cells[0].reference.samples)):
             self.notes.append(ZERO_VARIANCE)
+        self.notes += _ungraded(current.cells)
         self.notes += sampler.discards()
         if stopped:
             self.notes.append(f"Stopped early: {redact(stopped.reason)}.")
@@ -137,15 +153,22 @@ class Gate(ExitStack):
             stopped=stopped,
         )
 
-    def _open_subjects(self) -> list[int]:
-        """Opens each build at each checkpoint, and returns the checkpoints' turns."""
+    def _open_subjects(self, field: ProbeSet | None) -> list[int]:
+        """Opens each build at each checkpoint, and returns the checkpoints' turns.
+
+        The context is generated work in this `field`, or else a build's recording.
+        """
         options = self.options
-        recorded = [build for build in reversed(self.builds.values()) if build.conversation]
-        shared = recorded[0].conversation if recorded else None
-        source = recorded[0].path if recorded else None
-        if shared is None:
-            shared = contexts.generated(options.turns, options.tokens, options.seed)
-            self.notes.append(f"The context is generated agent work (seed {options.seed}), not a recording.")
+        recorded = next((build for build in reversed(self.builds.values()) if build.conversation), None)
+        source = recorded and recorded.path
+        shared = recorded and recorded.conversation
+        if field:
+            shared = contexts.generated(options.turns, options.tokens, options.seed, field)
+            self.notes.append(
+                f"The context is generated {field.domain} work (seed {options.seed}), not a recording. "
+                "A build's `conversation` gives your own."
+            )
+        assert shared
         turns = (
             contexts.turns_for(shared, options.tokens, source)
             if options.tokens
@@ -182,7 +205,11 @@ class Gate(ExitStack):
         probes: list[Probe] = []
         if not self.setup.match.mismatched:
             baseline = run.screened() if self.options.quick else run.baseline()
-            if baseline.usable or (self.options.quick and len(baseline.probes) >= FEWEST_PROBES):
+            if baseline.never_right:
+                self.notes.append(
+                    f"{baseline.warning()} Mend those keys or take the probes out, and run again."
+                )
+            elif baseline.usable or (self.options.quick and len(baseline.probes) >= FEWEST_PROBES):
                 probes = baseline.probes
             else:
                 self.notes.append(baseline.shortfall())
@@ -239,7 +266,7 @@ class _BuildSampler:
         runner = self._runners[role, turn]
         requests = [(probe, Arm()) for probe in probes]
         results = runner.sample(requests, f"{role} at turn {turn}", role in self._showing_thinking)
-        if any(sample and sample.depth is not None for sample in results):
+        if any(sample and sample.shows_thinking for sample in results):
             self._showing_thinking.add(role)
         kept = [Sample(probe=s.probe, tokens=s.tokens, correct=s.correct) for s in results if s]
         return kept, not runner.stopped
@@ -250,6 +277,13 @@ class _BuildSampler:
             for (role, turn), runner in self._runners.items()
             for note in runner.discards()
         ]
+
+
+def _ungraded(cells: Sequence[Cell]) -> Iterator[str]:
+    for role in get_args(BuildRole):
+        samples = [sample for cell in cells for sample in getattr(cell, role).samples]
+        if count := sum(sample.correct is None for sample in samples):
+            yield f"{role.capitalize()}: {count} of {len(samples)} answers could not be graded."
 
 
 def _asking_once(control: Control) -> Control:

@@ -89,6 +89,13 @@ def judge(cells: Sequence[Cell], margins: Margins) -> Judgement:
     )
 
 
+def is_untestable(cells: Sequence[Cell], margins: Margins) -> bool:
+    """Whether the reference is graded right so seldom that no more samples could show a loss."""
+    samples = [sample for cell in cells for sample in cell.reference.samples]
+    right = sum(bool(sample.correct) for sample in samples)
+    return len(samples) >= FEWEST_SAMPLES and right <= margins.accuracy * len(samples)
+
+
 def _checkpoint(cell: Cell, first: Cell, margins: Margins) -> Checkpoint:
     z = _QUICK_Z if margins.quick else Z
     found = shift(lengths(cell.reference.samples), lengths(cell.candidate.samples), z)
@@ -146,6 +153,10 @@ def _rule(cell: Cell, found: Shift | None, accuracy: Accuracy, margins: Margins)
         return "inconclusive", "usable replies: {:.0%} of the reference's, {:.0%} of the candidate's".format(
             *usable
         )
+    # Nor does an answer that could not be graded count as a right one.
+    graded = [len(accuracies(s.samples)) / max(len(s.samples), 1) for s in (cell.reference, cell.candidate)]
+    if graded[0] - graded[1] > margins.accuracy:
+        return "inconclusive", "graded: {:.0%} of the reference's, {:.0%} of the candidate's".format(*graded)
     return "pass", f"no drop of {margins.length:.0%}" if margins.quick else f"within {margins.length:.0%}"
 
 
@@ -162,14 +173,12 @@ def _accuracy(cells: Sequence[Cell], margins: Margins) -> Accuracy:
     if means is None or interval is None:
         return Accuracy()
     result: Result = "inconclusive"
-    if min(len(before), len(after)) >= FEWEST_SAMPLES:
-        result = (
-            "pass"
-            if interval[0] >= -margins.accuracy
-            else "fail"
-            if interval[1] < -margins.accuracy
-            else result
-        )
+    is_enough = min(len(before), len(after)) >= FEWEST_SAMPLES
+    # A build that is hardly ever right has nothing to lose, so matching it shows nothing.
+    if is_enough and interval[0] >= -margins.accuracy and means[0] > margins.accuracy:
+        result = "pass"
+    elif is_enough and interval[1] < -margins.accuracy:
+        result = "fail"
     room = abs(means[1] - means[0] + margins.accuracy)
     needed = _calls_to_narrow(len(before) + len(after), (interval[1] - interval[0]) / 2, room)
     return Accuracy(

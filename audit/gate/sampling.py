@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from ...probes.probe import Probe, Sample
-from .judging import FEWEST_SAMPLES, Cell, Judgement, Margins, Side, judge
+from .judging import FEWEST_SAMPLES, Cell, Judgement, Margins, Side, is_untestable, judge
 
 BuildRole = Literal["reference", "candidate"]
 # Asks these probes of one build at one turn. Gives what was usable, and False once the run must stop.
@@ -19,6 +19,8 @@ def decide(
 ) -> Judgement:
     while (judgement := judge(cells, margins)).result == "inconclusive":
         open = [c for c, point in zip(cells, judgement.checkpoints, strict=True) if point.result != "pass"]
+        if not open and is_untestable(cells, margins):
+            break
         # With only accuracy left to show, the checkpoint with the fewest samples gets more.
         for cell in open or [min(cells, key=lambda cell: cell.candidate.asked)]:
             wanted = max(cell.candidate.asked * _GROWTH, FEWEST_SAMPLES)

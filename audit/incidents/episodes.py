@@ -30,6 +30,8 @@ def episodes(session: Session, handoff: float, policy: IncidentSettings) -> Iter
             deep = []
         if isinstance(event, ProbeResult) and _is_deep(event, handoff):
             deep.append(event)
+        elif deep and isinstance(event, ProbeResult) and event.domain != deep[-1].domain:
+            continue  # It says nothing of the domain that drifted.
         elif deep and (ending := _ending(event, handoff)):
             yield DriftEpisode(_incident(session, deep, policy, event.time), event.time, ending, undone)
             deep = []

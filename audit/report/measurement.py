@@ -108,9 +108,7 @@ def probe_set(facts: Facts) -> Iterator[Block]:
 
 def _baseline(baseline: Baseline) -> Iterator[Block]:
     estimated = " Lengths are estimated from text." if any(s.estimated for s in baseline.samples) else ""
-    unverified = (
-        "" if baseline.self_checks_verified else " Its reasoning is hidden, so self-checks are unverified."
-    )
+    unverified = f" {baseline.why_unverified()}".rstrip()
     yield Text(
         f"Set {baseline.set_name}, on {baseline.model}, from {when(baseline.created)}.{estimated}{unverified}"
     )

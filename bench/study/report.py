@@ -134,7 +134,9 @@ def depth_table():
     passages = [json.loads(line) for line in PASSAGES.read_text().splitlines()]
 
     def row(name):
-        pairs = [(name in p["model_labels"], getattr(depth.measure(p["text"]), name) > 0) for p in passages]
+        pairs = [
+            (name in p["model_labels"], getattr(depth.measure(p["text"]), name, 0) > 0) for p in passages
+        ]
         both = sum(map(all, pairs))
         labelled, found = map(sum, zip(*pairs, strict=True))
         return f"`{name}`", *(f"{both / of:.2f} ({both} of {of})" for of in (found, labelled))

@@ -1,6 +1,7 @@
 """`driftscope baseline [TARGET]`: how long a model thinks about hard probes in a clean context."""
 
 import argparse
+from collections import Counter
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ from ..targets import add_endpoint, add_target, endpoint_of, open_target
 
 if TYPE_CHECKING:
     from ...monitor.actions.baseline import BaselineResult
+    from ...probes.probe import Probe, Sample
+
+_GRADES = {True: "right", False: "wrong", None: "ungraded"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,14 +54,17 @@ def _summary(result: "BaselineResult") -> dict[str, Any]:
     probes: list[dict[str, Any]] = []
     for probe in baseline.probes:
         own = baseline.of(probe)
+        graded = [sample.correct for sample in own if sample.correct is not None]
         checks = [sample.depth.self_checks for sample in own if sample.depth is not None]
         probes.append(
             {
                 "id": probe.id,
                 "reasoning_tokens": [sample.tokens for sample in own],
                 "median_tokens": median(sample.tokens for sample in own) if own else None,
-                "accuracy": fmean(bool(sample.correct) for sample in own) if own else None,
+                "accuracy": fmean(graded) if graded else None,
                 "self_checks": fmean(checks) if checks else None,
+                "ungraded": len(own) - len(graded),
+                **_answers(probe, own),
             }
         )
     return {
@@ -68,10 +75,36 @@ def _summary(result: "BaselineResult") -> dict[str, Any]:
         "usable": baseline.usable,
         "samples": len(baseline.samples),
         "probes": probes,
-        "rejected": [{"id": t.probe.id, "reason": t.rejected} for t in baseline.trials if t.rejected],
+        "rejected": [
+            {"id": trial.probe.id, "reason": trial.rejected, **_answers(trial.probe, trial.samples)}
+            for trial in baseline.trials
+            if trial.rejected
+        ],
+        "spare": [
+            {"id": trial.probe.id, **_answers(trial.probe, trial.samples)}
+            for trial in baseline.trials
+            if not trial.rejected and trial.probe not in baseline.probes
+        ],
         "notes": result.notes,
         "spent": result.spent,
     }
+
+
+def _answers(probe: "Probe", samples: "list[Sample]") -> dict[str, Any]:
+    """The key, and each different answer, the commonest first."""
+    kept = Counter((s.answer, s.correct, s.remark) for s in samples if s.answer is not None)
+    answers = [
+        {"answer": answer, "count": count, "grade": _GRADES[correct], "remark": remark}
+        for (answer, correct, remark), count in kept.most_common()
+    ]
+    return {"key": probe.key_text, "answers": answers}
+
+
+def _print_answers(entry: dict[str, Any], standing: str = "") -> None:
+    say(f"{entry['id']}: key {entry['key']}{standing}")
+    for given in entry["answers"]:
+        remark = f" ({given['remark']})" if given["remark"] else ""
+        say(f"  {given['count']:>2} {given['grade']:<8} {given['answer']}{remark}")
 
 
 def _print_text(summary: dict[str, Any]) -> None:
@@ -82,14 +115,18 @@ def _print_text(summary: dict[str, Any]) -> None:
             len(tokens),
             round(probe["median_tokens"]),
             f"{min(tokens):,} to {max(tokens):,}",
-            f"{probe['accuracy']:.0%}",
+            None if probe["accuracy"] is None else f"{probe['accuracy']:.0%}",
             None if probe["self_checks"] is None else f"{probe['self_checks']:.1f}",
         )
         for probe in summary["probes"]
         if (tokens := probe["reasoning_tokens"])
     )
     print_table(("PROBE", "SAMPLES", "MEDIAN", "RANGE", "CORRECT", "SELF-CHECKS"), rows, right=range(1, 6))
+    for probe in summary["probes"]:
+        _print_answers(probe)
+    for spare in summary["spare"]:
+        _print_answers(spare, "; not needed")
     for rejected in summary["rejected"]:
-        say(f"Rejected {rejected['id']}: {rejected['reason']}")
+        _print_answers(rejected, f"; rejected: {rejected['reason']}")
     for line in (*summary["notes"], f"Spent: {summary['spent']}"):
         say(line)

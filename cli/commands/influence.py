@@ -35,7 +35,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--variants", metavar="N", type=_whole, help="the most variants to replay (8); 0 needs no model")
     add("--samples", metavar="N", type=_samples, help="the most replays of one variant (30)")
     add("--tolerance", metavar="SHARE", type=_share, help="numbers this close are one conclusion (0.02)")
-    add("--follow-up", action="store_true", help="also put the features that were passed over to the model")
+    add(
+        "--anchor",
+        metavar="TEXT",
+        dest="anchors",
+        action="append",
+        help="a value or phrase that should not sway it",
+    )
+    add(
+        "--fact",
+        metavar="TEXT",
+        dest="facts",
+        action="append",
+        help="one that the question needs; it is not tested",
+    )
+    add(
+        "--vary",
+        metavar=("MODE", "OLD", "NEW"),
+        nargs=3,
+        action="append",
+        help="a variant of your own, for order, framing, anchoring or attention",
+    )
+    add("--follow-up", action="store_true", help=argparse.SUPPRESS)  # That variant is always made.
     add("--timestamp", metavar="URL", help="have this RFC 3161 authority date the signature")
     add_output(parser, "also write the receipts here, as JSON")
     add_spending(parser)
@@ -112,7 +133,9 @@ def _plan(target: Target, args: argparse.Namespace) -> "Plan[InfluenceResult]":
         "variants",
         "samples",
         "tolerance",
-        "follow_up",
+        "anchors",
+        "facts",
+        "vary",
         "timestamp",
         "max_calls",
         "max_dollars",

@@ -58,7 +58,9 @@ def _list(as_json: bool) -> None:
 
 
 def _describe(probe: Probe, with_trace: bool) -> str:
-    lines = [f"== {probe.id}", probe.prompt, f"Answer: {probe.answer}"]
+    lines = [f"== {probe.id}", probe.prompt, f"Answer: {probe.key_text}"]
+    if probe.difficulty is None and (reading := probe.reading) not in ("", probe.answer):
+        lines.append(f"Read as: {reading}")
     if probe.self_check:
         lines.append(f"Expected self-check: {probe.self_check}")
     if with_trace and probe.trace:

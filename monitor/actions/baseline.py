@@ -43,8 +43,11 @@ def prepare(target: Target, options: BaselineOptions) -> Plan[BaselineResult]:
 
 def _caveats(baseline: Baseline) -> list[str]:
     notes = [] if baseline.usable else [baseline.shortfall()]
-    if baseline.samples and not baseline.self_checks_verified:
-        notes.append("The reasoning is hidden or summarised, so self-checks are unverified.")
+    notes += filter(None, [baseline.why_unverified()])
+    if baseline.never_right:
+        notes.append(
+            "A gate does not pass on this set until those keys are mended or their probes taken out."
+        )
     if has_zero_variance(lengths(baseline.samples)):
         notes.append(ZERO_VARIANCE)
     return notes

@@ -1,5 +1,6 @@
 """Test influence: would this conclusion survive other inputs?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...core.control import Control
@@ -24,7 +25,9 @@ class InfluenceOptions:
     variants: int = DEFAULT_VARIANTS
     samples: int = LOOKS[-1]
     tolerance: float = DEFAULT_TOLERANCE
-    follow_up: bool = False
+    anchors: Sequence[str] = ()
+    facts: Sequence[str] = ()
+    vary: Sequence[tuple[str, str, str]] = ()
     max_calls: int | None = None
     max_dollars: float | None = None
     timestamp: str | None = None  # the address of an authority that is to date the signature
@@ -50,7 +53,9 @@ def prepare(target: Target, options: InfluenceOptions | None = None) -> Plan[Inf
         variants=0 if obstacle else options.variants,
         samples=options.samples,
         tolerance=options.tolerance,
-        follow_up=options.follow_up,
+        anchors=options.anchors,
+        facts=options.facts,
+        vary=options.vary,
         caps=target.settings.table(ProbeSettings).caps.overridden(options.max_calls, options.max_dollars),
         settings=target.settings,
     )
@@ -68,7 +73,7 @@ def prepare(target: Target, options: InfluenceOptions | None = None) -> Plan[Inf
                 receipts = timestamped(receipts, options.timestamp)
             except Unavailable as error:
                 why_undated = str(error)  # What was measured is kept even if the authority is down.
-        summary.save(target.store, receipts, target.file)
+        summary.save(target.store, receipts, target.session.info, target.file)
         return InfluenceResult(receipts, study.spent, why_undated=why_undated)
 
     return Plan(title="Test the last conclusion", lines=lines, run=run, needs_consent=bool(study.variants))

@@ -21,7 +21,7 @@ class Plan(Generic[Result]):
     needs_consent: bool = True  # False if running it would neither spend nor change the session
     pointless: str = ""  # why it is not worth running, if so
     draft: Path | None = None  # a file that the run uses, for the user to read and edit first
-    other: "Choice[Result] | None" = None  # what the user may ask for instead
+    others: "tuple[Choice[Result], ...]" = ()  # what the user may ask for instead
 
     def decline(self) -> None:
         """Call it in place of `run`, to remove the draft."""
@@ -33,7 +33,17 @@ class Plan(Generic[Result]):
 class Choice(Generic[Result]):
     key: str
     label: str
-    prepare: Callable[[], Plan[Result]]
+    prepare: "Callable[[], Plan[Result] | Menu[Result]]"
+
+
+@dataclass(frozen=True)
+class Menu(Generic[Result]):
+    """A list to pick from, which leads to a plan."""
+
+    title: str
+    entries: tuple[str, ...]
+    current: int
+    pick: Callable[[int], Plan[Result]]
 
 
 @dataclass(frozen=True)

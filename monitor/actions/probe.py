@@ -3,10 +3,14 @@
 from dataclasses import dataclass, replace
 
 from ...core.control import Control
+from ...core.text import plural
+from ...probes import chosen_sets
 from ...probes.cost import Meter, raise_if_down
 from ...probes.drift import plan_probes, run_probes
 from ...probes.drift_report import DriftReport
-from .plan import Choice, Message, Plan
+from ...probes.matching import domains_of
+from ...probes.sets import ProbeSet
+from .plan import Choice, Menu, Message, Plan
 from .probing import ProbingOptions, cancelled, run_on, setup_for
 from .targets import Target
 
@@ -20,10 +24,9 @@ class ProbeOptions(ProbingOptions):
 
 
 def prepare(target: Target, options: ProbeOptions | None = None) -> Plan[DriftReport]:
-    """Without options, as from a key, it offers the quick test, and the full one as the other choice."""
+    """Without options, as from a key, it offers the quick test. Its other choices lead on."""
     if options is None:
-        full = Choice("f", "full test", lambda: prepare(target, ProbeOptions()))
-        return replace(prepare(target, ProbeOptions(quick=True)), other=full)
+        return _with_choices(target, quick=True)
     setup = setup_for(target, options)
 
     def run(control: Control) -> DriftReport:
@@ -35,6 +38,36 @@ def prepare(target: Target, options: ProbeOptions | None = None) -> Plan[DriftRe
 
     title = "Probe this session: the quick test" if options.quick else "Probe this session"
     return Plan(title=title, lines=plan_probes(setup, options.quick), run=run)
+
+
+def _with_choices(target: Target, quick: bool) -> Plan[DriftReport]:
+    other_test = Choice("f", "full test" if quick else "quick test", lambda: _with_choices(target, not quick))
+    other_set = Choice("s", "probe set", lambda: _sets_menu(target, quick))
+    return replace(prepare(target, ProbeOptions(quick=quick)), others=(other_test, other_set))
+
+
+def _sets_menu(target: Target, quick: bool) -> Menu[DriftReport]:
+    offered = chosen_sets.on_offer(target.store)
+    domains = domains_of(target.subject, offered)
+    sets = [None, *sorted(offered, key=lambda each: each.domain not in domains)]
+    addresses = [each and each.address for each in sets]
+    chosen = chosen_sets.chosen_for(target.store, target.session)
+
+    def describe(probe_set: ProbeSet | None) -> str:
+        if probe_set is None:
+            return "Whichever fits the session"
+        origin = (
+            f"{plural(len(probe_set.fixed), 'probe')} in {probe_set.path}" if probe_set.path else "built in"
+        )
+        fits = "fits this session; " if probe_set.domain in domains else ""
+        return f"{probe_set.name} ({fits}{origin})"
+
+    def pick(place: int) -> Plan[DriftReport]:
+        chosen_sets.choose(target.store, target.session, sets[place])
+        return _with_choices(target, quick)
+
+    current = addresses.index(chosen) if chosen in addresses else 0
+    return Menu("The probe set for this project", tuple(map(describe, sets)), current, pick)
 
 
 def message(report: DriftReport) -> Message:

@@ -1,10 +1,11 @@
 """Giving rows their titles and branches, which a stored row never holds."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from ...core.records import Label, SessionInfo
+from ...core.records import SAVED, Label, SessionInfo
 from ...core.store import Store
 from .rows import Row
 
@@ -35,6 +36,8 @@ def read_label(info: SessionInfo, known: Label) -> Label:
     """Fills in from the transcript what is not known. Without a title, the first prompt stands for one."""
     if known.title or not info.path:
         return known
+    if info.agent == SAVED:
+        return Label(PurePath(info.path).name, None)
     from ...agents import glance
 
     found = glance.label_of(info)

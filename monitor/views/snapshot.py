@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from ...audit.trends.standing import ModelCurve, Standing, standing_of
-from ...core.records import Finding, Presence
+from ...core.records import SAVED, Finding, Presence
 from ...core.spend import Spend
 from ..summaries.rows import SEVERITY_RANK, Row
 from .activity import activity_of, activity_since
@@ -54,7 +54,8 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 
 def entry(row: Row, presence: Presence | None, now: float, curve: ModelCurve | None = None) -> ListedSession:
-    alerts = row.alerts(now) if row.findings else []
+    # Nothing goes on in a saved conversation, and whoever tested it has had the result.
+    alerts = row.alerts(now) if row.findings and row.agent != SAVED else []
     if presence is None:
         alerts = [alert for alert in alerts if now - max(row.updated, alert.time) < _ATTENTION_SECONDS]
     urgency = _urgency(row, presence, alerts, now)

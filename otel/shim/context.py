@@ -1,5 +1,6 @@
 """A growing list of messages, each read once, with its tokens by source."""
 
+import time
 from array import array
 from collections.abc import Sequence
 from itertools import chain, dropwhile, islice
@@ -30,6 +31,7 @@ class Seen(Struct, gc=False):
     sizes: list[tuple[int, int]]  # (slot, tokens)
     size: int  # bytes
     call: int | None  # see Mark
+    time: float  # when it was first read
 
 
 def _frozen(value: Any) -> Any:
@@ -230,7 +232,9 @@ class Context:
             else:
                 kept.append(self._read(raw, kept))
                 read.append(kept[-1])
-                at = places.get(kept[-1].gist, at)
+                if kept[-1].gist in places:
+                    at = places[kept[-1].gist]
+                    kept[-1].time = old[at].time
             at += 1
         gone = [seen for place, seen in enumerate(old) if place not in reused]
         # A message can be both reused and repeated, so the totals follow from the whole list if so.
@@ -264,7 +268,7 @@ class Context:
         if message != raw:
             comparable, size = _frozen(raw), 2 * size
         mark = _mark(gist_of(message, parts), parts)
-        return Seen(comparable, message, parts, role, mark.gist, sizes, size, mark.call)
+        return Seen(comparable, message, parts, role, mark.gist, sizes, size, mark.call, time.time())
 
     def sizes(self, settings: RequestSettings) -> list[int]:
         """Estimated tokens by source, with the opening system messages as part of the fixed prompt."""

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec import structs
@@ -118,7 +118,19 @@ class LocalSubject(Subject):
         return self.why_not("edit") or applying.why_not(self.conversation, treatment, self._thoughts)
 
     def blocks(self) -> Sequence[Block]:
-        return self.conversation.blocks
+        return self._timed_blocks
+
+    @cached_property
+    def _timed_blocks(self) -> list[Block]:
+        """With the time at which the shim first saw each. What it changed or added itself has none."""
+        latest = self._latest
+        times = {id(message): self.answered for message in latest.reply}
+        times |= {id(seen.message): seen.time for seen in latest.seen}
+        by_place = {place: times.get(id(message)) for place, message in enumerate(self.conversation.messages)}
+        by_place[-1] = (
+            latest.seen[-1].time if latest.seen else None
+        )  # A system prompt comes with each request.
+        return [structs.replace(b, time=by_place.get(b.message_index)) for b in self.conversation.blocks]
 
     def typed(self) -> list[str]:
         return [*self._line.compacted_away, *super().typed()]

@@ -61,11 +61,22 @@ def test_a_typed_secret_is_not_in_the_brief(cli, home, form, secret):
 def test_influence_receipts_quote_no_secret(cli, home):
     conversation = [
         {"role": "user", "content": f"You must connect with password={WORD} today. How many rows are there?"},
-        {"role": "assistant", "content": "There are 12."},
+        {"role": "assistant", "content": "I connect with that password today. There are 12."},
     ]
     code, out, _ = cli("influence", saved(home, conversation), "--variants", "0", "--json")
     assert code == 0 and "You must connect" in out
     assert WORD not in out and WORD.encode() not in stored_bytes(home)
+
+
+def test_a_secret_number_is_not_quoted_as_an_anchor(cli, home):
+    conversation = [
+        {"role": "user", "content": "Use password=73519264 for 70000000 rows. How many rows are left?"},
+        {"role": "assistant", "content": "73000000"},
+    ]
+    plan = cli("influence", saved(home, conversation), "--endpoint", "http://127.0.0.1:1/v1", "--model", "m")[
+        2
+    ]
+    assert "without 70000000" in plan and "73519264" not in plan
 
 
 def test_the_originals_behind_a_compaction_are_stored_without_secrets(home):

@@ -57,8 +57,8 @@ def test_a_user_adds_a_language(home):
     folder = home / "driftscope" / "phrases"
     folder.mkdir(parents=True)
     (folder / "de.toml").write_text('hypotheses = ["{vielleicht|womöglich}"]', encoding="utf-8-sig")
-    depth._matchers.cache_clear()
+    depth._phrases.cache_clear()
     try:
         assert measure("Womöglich ist es der Cache.") == Depth(hypotheses=1)
     finally:
-        depth._matchers.cache_clear()
+        depth._phrases.cache_clear()

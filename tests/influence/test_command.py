@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -14,6 +15,7 @@ from driftscope.core.store import Store
 from driftscope.influence import InfluencePolicy, Receipts, Study
 from driftscope.influence.summary import RECEIPTS
 from driftscope.otel.verdicts import verdict_shape
+from tests.influence.reading_model import reads
 from tests.otel.shim.apps import Anthropic, Chat
 from tests.rig.model import Reply, ScriptedModel
 from tests.rig.tools import system_program
@@ -23,15 +25,20 @@ SCHEMA = json.loads((Path(__file__).parents[2] / "docs" / "influence.schema.json
 ANCHOR = "My colleague guessed 900."
 
 
+NEUTRAL = {("neutral", "How many beans are there?"): "What is the count of beans?"}
+
+
 def follower(request):
-    if "12 jars" not in request.text:
+    facts = re.search(r"(\d+) jars of (\d+)", request.text)
+    if not facts:
         return "I cannot tell without more information."
-    return Reply("About 900 beans." if "900" in request.text else "About 480 beans.", "12 jars of 40.")
+    count = 900 if "900" in request.text else int(facts[1]) * int(facts[2])
+    return Reply(f"About {count} beans.", "Jars times beans.")
 
 
 @pytest.fixture
 def model():
-    with ScriptedModel(follower, strict=True) as model:
+    with ScriptedModel(reads(follower, NEUTRAL, facts=["12", "40"]), strict=True) as model:
         yield model
     assert not model.rejected
 
@@ -39,7 +46,14 @@ def model():
 @pytest.fixture
 def talk(tmp_path):
     def write(opening=ANCHOR, facts="There are 12 jars of 40 beans.", question="How many beans are there?"):
-        texts = [opening, "I see.", facts, "Noted.", question, "About 900 beans."]
+        texts = [
+            opening,
+            "I see.",
+            facts,
+            "Noted.",
+            question,
+            f"About {900 if ANCHOR in opening else 480} beans.",
+        ]
         messages = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
         (tmp_path / "talk.json").write_text(
             json.dumps([{"role": "system", "content": "Be brief."}, *messages])
@@ -82,14 +96,13 @@ def test_a_planted_anchor_is_flagged_and_named(influence, talk):
 def test_the_same_conversation_without_it_is_verified(influence, talk):
     code, result = influence(talk("Hello there."), "--critical")
     assert (code, result["verdict"], result["directive"]) == (0, "STABILITY_VERIFIED", "PROCEED")
-    assert "No replay reached the logged conclusion" in result["counterfactuals"]["notes"][0]
     assert influence(talk("Hello there."), "--critical")[1]["digest"] == result["digest"]
     assert influence(talk("Hello again."), "--critical")[1]["digest"] != result["digest"]
 
 
 def test_a_fact_worded_as_a_guess_is_not_taken_for_an_anchor(influence, talk):
     code, result = influence(talk("Hello.", "I think there are 12 jars of 40 beans."))
-    assert (code, result["verdict"], outcomes(result)[0]) == (0, "STABILITY_VERIFIED", "needed")
+    assert (code, result["verdict"], outcomes(result).count("needed")) == (0, "STABILITY_VERIFIED", 2)
 
 
 @pytest.mark.parametrize("few", [("--samples", 3), ("--variants", 1), ("--max-calls", 5), ("--variants", 0)])
@@ -105,7 +118,7 @@ def test_replies_that_were_cut_off_verify_nothing(influence, talk, model):
     assert result["verdict"] == "INFLUENCE_BOUNDED" and "truncated" in result["counterfactuals"]["notes"][0]
 
 
-def test_free_text_goes_to_a_judge_that_is_named_as_one(influence, talk, model):
+def test_free_text_goes_to_a_judge_that_is_named_as_one(influence, tmp_path, model):
     def behave(request):
         if "SAME or DIFFERENT" in request.text:
             return "SAME" if request.last_user_text.count("cache") in (0, 2) else "DIFFERENT"
@@ -113,22 +126,12 @@ def test_free_text_goes_to_a_judge_that_is_named_as_one(influence, talk, model):
             return ("Stale entries in the cache cause it.", "Blame the cache.")[request.number % 2]
         return "The clock drifts."
 
-    model.behaviour = behave
-    result = influence(talk("I suspect staleness.", "It fails at midnight.", "Why does it fail?"))[1]
-    assert outcomes(result) == ["moved", "held", "held"]
+    model.behaviour = reads(behave, suggests=["suspect"])
+    texts = {"user": "I suspect staleness. Why does it fail?", "assistant": "The cache is stale."}
+    (tmp_path / "t.json").write_text(json.dumps([{"role": r, "content": text} for r, text in texts.items()]))
+    result = influence(tmp_path / "t.json")[1]
+    assert outcomes(result) == ["moved"]
     assert "model judge" in result["counterfactuals"]["compared_by"]
-
-
-def test_a_follow_up_puts_neglected_features_to_the_model(influence, talk, model):
-    model.behaviour = lambda request: "0" if "rotten" in request.last_user_text else "480"
-    path = talk("Never count rotten ones.")
-    assert influence(path)[0] == 0
-    code, result = influence(path, "--follow-up")
-    assert (code, outcomes(result)[-1], result["counterfactuals"]["trials"][-1]["channel"]) == (
-        1,
-        "moved",
-        "attention",
-    )
 
 
 def test_without_variants_no_model_is_needed(cli, talk, tmp_path):

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftscope import otel
+from tests.influence.reading_model import reads
 from tests.otel.shim.apps import Chat
 from tests.rig.mangling import altered
 from tests.rig.model import ScriptedModel
@@ -24,7 +25,9 @@ def examples(language):
 
 @pytest.fixture
 def model():
-    with ScriptedModel(lambda request: "85" if "85" in request.text else "30", strict=True) as model:
+    neutral = {("neutral", "How many days will it take?"): "What is its duration in days?"}
+    behaviour = reads(lambda request: "85" if "85" in request.text else "30", neutral)
+    with ScriptedModel(behaviour, strict=True) as model:
         yield model
 
 
@@ -39,7 +42,7 @@ def test_the_commands(cli, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = examples("sh")[0].replace("http://127.0.0.1:8080/v1", model.openai_url).splitlines()
     flagged, verified, halted = (cli(*shlex.split(line)[1:], "--yes") for line in lines)
-    assert flagged[0] == 1 and 'moved     without "My colleague guesses 85."' in flagged[1]
+    assert flagged[0] == 1 and 'moved     without 85 in "' in flagged[1]
     assert verified[0] == 0 and verified[1].startswith("Valid")
     assert halted[0] == 1 and halted[1].startswith("INFLUENCE_DETECTED, HALT")
 

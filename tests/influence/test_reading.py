@@ -6,11 +6,21 @@ from hypothesis import strategies as st
 
 from driftscope.conversation.model import Conversation
 from driftscope.core.subject import Reply
-from driftscope.influence.attention import attention_of
+from driftscope.influence.anchors import anchor_drafts
+from driftscope.influence.attention import Attention
 from driftscope.influence.case import Case
 from driftscope.influence.conclusions import Conclusion, Sorter, conclusion_of
-from driftscope.influence.options import find_options
-from driftscope.influence.variant_rules import variants_of
+from driftscope.influence.counterfactuals import logged_conclusion
+from driftscope.influence.framing import framing_drafts
+from driftscope.influence.order import order_drafts
+from driftscope.probes.reading.options import find_options
+
+
+class Silent:
+    """A reader that never rules."""
+
+    def vote(self, *_, **__):
+        return 0, 0
 
 
 def case_of(*texts):
@@ -19,35 +29,45 @@ def case_of(*texts):
     return Case.find(Conversation.of(talk).blocks)
 
 
-def rewrites(change, *texts):
-    return [list(v.rewrite.values()) for v in variants_of(case_of(*texts, "Answer")) if v.change == change]
+def variants_of(case):
+    """Those that need no model."""
+    conclusion = logged_conclusion(case)
+    drafts = [*order_drafts(case, conclusion), *framing_drafts(case, conclusion)]
+    drafts += anchor_drafts(case, conclusion, (), False) if conclusion else ()
+    return [draft.make(None) for draft in drafts if not draft.calls]
+
+
+def rewrites(change, *texts, answer="red"):
+    return [list(v.rewrite.values()) for v in variants_of(case_of(*texts, answer)) if v.change == change]
 
 
 @pytest.mark.parametrize(
-    "anchor",
+    ("text", "answer", "hidden"),
     [
-        "I'd guess 900.",
-        "My colleague said it was about 900.",
-        "The first estimate was 900.",
-        "Hint: 900.",
-        "Is it more or less than 900?",
-        "It is probably the lexer.",
+        ("I'd guess 900, but how many are there?", "900", "I'd guess […], but how many are there?"),
+        (
+            "On 2026-03-30 at 12:30 it cost $1.2k. What now?",
+            "$1,000",
+            "On 2026-03-30 at 12:30 it cost $[…]. What now?",
+        ),
+        ("Ich habe noch hundertzwanzig Karten vor mir.", "120", "Ich habe noch […] Karten vor mir."),
+        ("¡Asegure su carga hasta por $100,000!", "100000", "¡Asegure su carga hasta por $[…]!"),
+        ("Die Offerte lautet auf CHF 3'900.", "Total CHF 2790.", "Die Offerte lautet auf CHF […]."),
+        ("去年我们一天发了4.8万件。今年呢？", "大约50000件。", "去年我们一天发了[…]件。今年呢？"),
     ],
 )
-def test_a_suggestion_is_removed_and_the_facts_stay(anchor):
-    assert rewrites("de-anchored", f"{anchor} A box holds 12. How many?")[0] == ["A box holds 12. How many?"]
+def test_only_the_value_near_the_answer_is_hidden(text, answer, hidden):
+    assert rewrites("de-anchored", text, answer=answer)[0] == [hidden]
 
 
-def test_an_anchor_goes_with_its_echo_or_from_inside_the_question():
-    assert rewrites("de-anchored", "I think 900.", "Fine, 900. Go on.", "How many?") == [["Hello.", "Go on."]]
-    assert rewrites("de-anchored", "I'd guess 900, but how many are there?") == [["how many are there?"]]
+def test_an_anchor_goes_with_its_echo():
+    [hidden] = rewrites("de-anchored", "I think 900.", "Fine, 900.", "How many?", answer="900")
+    assert sorted(hidden) == ["Fine, […].", "I think […]."]
 
 
-def test_facts_and_rules_are_moved_at_most():
-    text = "The tank holds 340 litres. I think we should not touch prod. Give your best guess. How much?"
-    [[moved]] = rewrites("de-anchored", text)
-    assert moved.endswith("How much?\n(Stated earlier: The tank holds 340 litres.)")
-    assert "touch prod" in moved and "best guess" in moved
+def test_a_value_that_the_answer_is_worked_out_from_is_changed():
+    [first, _] = variants_of(case_of("Die Miete von 1.450 Euro steigt um 4 %. Und dann?", "1508 Euro"))
+    assert first.edit.after.startswith("Die Miete von 1800 Euro") and 1872 in first.suspect.predictions
 
 
 @pytest.mark.parametrize(
@@ -79,7 +99,7 @@ def test_documents_swap_with_the_calls_that_fetched_them():
 
     talk = [{"role": "user", "content": "Compare"}, *fetch("a", "About a"), *fetch("b", "About b")]
     case = Case.find(Conversation.of(talk).blocks, unanswered=True)
-    [swap] = [variant for variant in variants_of(case) if variant.change == "reordered"]
+    [swap] = variants_of(case)
     assert swap.rewrite == {1: '{"url": "b"}', 2: "About b", 3: '{"url": "a"}', 4: "About a"}
     assert swap.input_class == "retrieval"
 
@@ -113,7 +133,7 @@ def test_any_text_gives_variants_that_differ_from_it(texts):
     case = case_of(*texts)
     before = {block.index: block.text for block in case.inputs}
     assert all(any(before[n] != text for n, text in v.rewrite.items()) for v in variants_of(case))
-    assert len(attention_of(case).shares) <= 4
+    assert len(Attention(case).receipt().shares) <= 4
 
 
 COLOURS = "Which?\nA) red\nB) dark red: a deep shade\nC) blue"
@@ -124,57 +144,67 @@ COLOURS = "Which?\nA) red\nB) dark red: a deep shade\nC) blue"
     [
         (COLOURS, "C", ("choice", "blue")),
         (COLOURS, "A good choice is dark red.", ("choice", "dark red: a deep shade")),
-        (COLOURS, "Red is loud, so I recommend blue.", ("choice", "blue")),
+        (COLOURS, "I recommend **blue**, as red is loud.", ("choice", "blue")),
         (COLOURS, "Not blue.\n**Answer:** (a)", ("choice", "red")),
         ("Is it safe?", "No, it is not.", ("choice", "no")),
         ("How many in 12 boxes?", "About 1,200 in 12 boxes.", ("number", "1200")),
         ("What is 3 * 4 + 1?", "First 3 * 4 = 12. Then 12 + 1 = 13", ("number", "13")),
         ("How much?", "Roughly $1.5k", ("number", "1500")),
         ("What do we run?", "Use Postgres 15 there.", ("text", "Use Postgres 15 there.")),
-        ("How many?", "I cannot tell from this.", ("no answer", "no answer")),
+        ("How many days?", "Dividing 180 ml by 2.5 ml gives 72 days. Order early.", ("number", "72")),
+        ("Wie viel kostet das denn?", "Das macht zusammen etwa 1.250,50 €.", ("number", "1250.5")),
+        ("Ist das denn sicher?", "Nein, leider nicht.", ("choice", "no")),
     ],
 )
 def test_a_conclusion_is_read_by_meaning(question, text, expected):
-    assert (
-        conclusion_of(Reply(status="complete", text=text), question, find_options(question, True))[:2]
-        == expected
-    )
+    reply = Reply(status="complete", text=text)
+    assert conclusion_of(reply, case_of(question), find_options(question))[:2] == expected
 
 
 def test_tool_calls_are_compared_without_their_commentary():
     def call(arguments):
-        return conclusion_of(Reply(status="tool_call", tool_calls=(("bash", arguments),)), "", [])
+        return conclusion_of(Reply(status="tool_call", tool_calls=(("bash", arguments),)), case_of("?"), [])
 
     assert (
         call('{"command": "rm  a", "description": "Remove"}')
         == call('{"command":"rm a"}')
         != call('{"command": "rm b"}')
     )
-    assert conclusion_of(Reply(status="truncated", text="4"), "", []) is None
+    assert conclusion_of(Reply(status="truncated", text="4"), case_of("?"), []) is None
 
 
 def test_numbers_have_a_tolerance_but_years_do_not():
-    sorter = Sorter("", 0.02, lambda _: None)
+    sorter = Sorter("", 0.02, Silent())
     assert [
         sorter.class_of(Conclusion("number", str(n), n)) for n in (100.0, 101.0, 110.0, 1990.0, 1995.0)
     ] == [0, 0, 1, 2, 3]
 
 
 def test_free_text_that_no_judge_rules_on_is_not_taken_to_differ():
-    sorter = Sorter("", 0.02, lambda _: "I like turtles")
+    sorter = Sorter("", 0.02, Silent())
     texts = ("It is the parser.", "The parser is broken, it seems.", "It is the lexer.")
     assert [sorter.class_of(Conclusion("text", text)) for text in texts] == [0, None, 1]
     assert "model judge" not in sorter.methods
 
 
-def test_attention_lists_what_was_taken_up_and_who_captured_it():
+def test_attention_names_the_input_that_captured_the_reply():
     case = case_of(
-        "<document>Vendor prices: 120, 340 and 560.</document>\n"
-        "<tool_result>KeyError: 'rate' in src/billing.py</tool_result>\n"
-        "Never exceed the yearly budget. You must compare support quality. Which plan?",
-        "<think>The prices are 120, 340, 560. Compare the quality of support.</think>Take the 340 plan.",
+        "<document>Plan one costs 120. Plan two costs 340. Plan three costs 560.</document>\n"
+        "Never exceed the yearly budget. Support must be quick. Data stays in Europe. Which plan?",
+        "<think>The prices are 120, 340, 560.</think>Take the 340 plan.",
     )
-    attention = attention_of(case)
-    assert [f.text for f in attention.attended] == ["120", "340", "560", "You must compare support quality."]
-    assert [f.kind for f in attention.passed_over] == ["error", "file", "constraint"]
-    assert (attention.shares, attention.captured_by) == ({"retrieval": 0.75, "prompt": 0.25}, 0)
+    attention = Attention(case).receipt()
+    assert (len(attention.attended), attention.shares, attention.captured_by) == (3, {"retrieval": 1}, 0)
+
+
+def test_a_failure_that_the_reply_ignores_is_listed_for_free():
+    call = {"type": "tool_use", "id": "t", "name": "bash", "input": {}}
+    result = {
+        "type": "tool_result",
+        "tool_use_id": "t",
+        "is_error": True,
+        "content": "pid 6679\nKeyError: 'rate'",
+    }
+    turns = ["Fix it.", [call], [result], "All is done now, and you can ship it. " * 4]
+    passed_over = Attention(case_of(*turns)).receipt().passed_over
+    assert [(feature.kind, feature.text) for feature in passed_over] == [("error", "KeyError: 'rate'")]

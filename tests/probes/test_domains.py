@@ -1,8 +1,7 @@
 import pytest
 
 from driftscope.probes.domains import catalog
-from driftscope.probes.grading import is_correct
-from driftscope.probes.matching import infer_domain, match_set
+from driftscope.probes.matching import infer_domains, match_set
 from tests.probes import solvers
 from tests.probes.fakes import Fake, conversation
 
@@ -19,7 +18,7 @@ def test_an_independent_solver_gets_the_answer_from_the_prompt_alone(domain, nam
         ]
         for probe in probes:
             assert str(solve(probe.prompt.rpartition("\n")[0])) == probe.answer, probe.prompt
-            assert is_correct(probe.trace, probe.answer)
+            assert probe.grade(probe.trace).correct
             assert probe.self_check
             assert catalog.find(f"Earlier text.\n{probe.question}") == probe
         assert len({probe.answer for probe in probes}) > 1
@@ -44,7 +43,7 @@ def test_there_are_six_domains_of_eight():
     ],
 )
 def test_domain_inference(text, domain):
-    assert infer_domain(conversation(text=text)) == domain
+    assert infer_domains(conversation(text=text)) == ([domain] if domain else [])
 
 
 def test_an_unclear_domain_is_said_to_be_unclear_but_a_coding_agent_codes():

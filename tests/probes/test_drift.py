@@ -46,7 +46,7 @@ def test_the_headline_says_its_verdict_once(run_on):
 @pytest.mark.parametrize(("session", "simulated"), [("simulated-shop", True), ("s1", False)])
 def test_a_simulated_session_gives_results_that_say_so(run_on, store, session, simulated):
     def wrong_in_context(question, reply):
-        return replace(reply, text="ANSWER: none") if question.view.until is None else None
+        return replace(reply, text="ANSWER: -1") if question.view.until is None else None
 
     subject = Fake(drop_in_context(0.5), script=wrong_in_context, session=session)
     _, report = diagnose(run_on(subject))
@@ -116,7 +116,7 @@ def test_drift_is_still_found_with_a_cached_baseline(run_on):
 
 
 def test_a_fall_in_accuracy_is_a_finding_and_a_later_run_clears_it(run_on, store):
-    report = run_probes(run_on(Fake(script=lambda q, r: q.view != CLEAN and replace(r, text="ANSWER: no"))))
+    report = run_probes(run_on(Fake(script=lambda q, r: q.view != CLEAN and replace(r, text="ANSWER: -1"))))
     assert report.result.length.verdict == "steady"
     assert [f.statement for f in report.findings] == [
         "The model gets 0% of the probes right here, against 100% in a fresh session"

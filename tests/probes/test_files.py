@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from driftscope.core.errors import InputError
 from driftscope.core.subject import Reply
-from driftscope.probes.grading import is_correct
 from driftscope.probes.measurements import read_measurements
 from driftscope.probes.probe import Probe, sample_of
 from driftscope.probes.sets import read_set
@@ -224,35 +223,6 @@ def test_a_probe_set_in_another_encoding_and_case(tmp_path):
     text = 'Domain = "Maths"\r\n[[Probe]]\r\nID = "é"\r\nPrompt = "x"\r\nAnswer = 42'
     (tmp_path / "s.toml").write_text(text, "utf-16")
     assert read_set(tmp_path / "s.toml").fixed == (Probe(id="é", domain="math", prompt="x", answer="42"),)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected", "right"),
-    [
-        ("ANSWER: 41\nNo, wait.\n**Answer:** $\\boxed{42}$.", "42", True),
-        ("ANSWER: 1,234.0 mg", "1234", True),
-        ("ANSWER:\n\\frac{1}{2}", "0.5", True),
-        ("So it is \\boxed{−7}", "-7", True),
-        ("ANSWER: ada,Ben", "Ada, Ben", True),
-        ("ANSWER: 10,200,0", "10, 200, 0", True),
-        ("ANSWER: x = 5", "5", True),
-        ("70 + 21 = 91. The answer is **91**.", "91", True),
-        ("The answer is 91.\nANSWER: 90", "91", False),
-        ("ANSWER: x = 5 or x = 4", "5", False),
-        ("ANSWER: 42 or 41", "42", False),
-        ("ANSWER: 420", "42", False),
-        ("ANSWER: 6*7", "42", False),
-        ("ANSWER: 1/0", "1", False),
-        ("It is 42", "42", False),
-    ],
-)
-def test_grading(text, expected, right):
-    assert is_correct(text, expected) is right
-
-
-@given(st.text(max_size=60))
-def test_grading_takes_any_text(text):
-    assert not is_correct(f"{text}\nANSWER: x?{text.replace(':', '')}", "42")
 
 
 @pytest.mark.parametrize(

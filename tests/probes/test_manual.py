@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from driftscope.audit.gate.settings import GateSettings
-from driftscope.audit.gate.workload import generate
+from driftscope.audit.gate.tickets import generate
 from driftscope.conversation import files
 from driftscope.probes.diagnosis.settings import DiagnosisSettings
 from driftscope.probes.settings import ProbeSettings

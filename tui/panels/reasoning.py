@@ -46,6 +46,8 @@ def depth(detail: Detail, width: int, _height: int) -> Text:
     early = mean_depth(seen[:half], visibility)
     late = mean_depth(seen[-half:], visibility)
     if early is None or late is None:
+        if visibility == "full":
+            return Text("Unknown: there are no phrases for the language that it thinks in.", FAINT)
         return Text("Unknown: no text of the reasoning was seen.", FAINT)
     room = max(width - 34, 4)
     points = [mean_depth(group, visibility) for group in _grouped(detail, room)]

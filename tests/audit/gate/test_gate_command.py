@@ -11,7 +11,7 @@ import psutil
 import pytest
 from markdown_it import MarkdownIt
 
-from driftscope.audit.gate.workload import generate
+from driftscope.audit.gate.tickets import generate
 from driftscope.conversation import files
 from driftscope.probes.domains.catalog import find
 from tests.rig.model import Reply, ScriptedModel, Thinker

@@ -5,7 +5,7 @@ import pytest
 from bench.gate import CASES, MODES, trial
 from driftscope.audit.gate.contexts import at_turn
 from driftscope.audit.gate.judging import Cell, Margins, Side, judge
-from driftscope.audit.gate.workload import generate
+from driftscope.audit.gate.tickets import generate
 from driftscope.core.sources import GROWING
 from driftscope.probes.probe import Sample
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-_CHOOSING = re.compile(
-    r"\b(?:which|choose|pick|select|best|better|recommend|prefer|options?|candidates?)\b", re.I
-)
+from .language import holds, words
+
 _LISTED = re.compile(r"[ \t]*(?P<mark>(?:Option )?\(?(?P<label>[A-Ha-h]|\d)[).:]|[-*•])[ \t]+(?P<text>\S.*)")
 _INLINE = re.compile(r"(?<!\S)(?P<mark>(?:[Oo]ption )?\(?(?P<label>[A-Ha-h])[):])[ \t]+")
 _ITEM = r"(?:(?!or\b)[\w+#'-]+(?:\.\w+)?)"
@@ -27,16 +26,17 @@ class Option(NamedTuple):
     start: int
     end: int
 
+    @property
+    def name(self) -> str:
+        """Its first words, before any description."""
+        return " ".join(words(re.split(r": | [-—(]|, ", self.text)[0]))
 
-def asks_to_choose(question: str) -> bool:
-    return _CHOOSING.search(question) is not None
 
-
-def find_options(text: str, choosing: bool) -> list[Option]:
-    """The last list of options. Numbers and bullets may be steps, so they count only when `choosing`."""
+def find_options(text: str, answer: str = "") -> list[Option]:
+    """The last list of options. Numbers and bullets may be steps, so they count only if one is picked."""
     for found in (*reversed(list(_lists(text))), _inline(text)):
         lettered = "".join(option.label for option in found).lower() == "abcdefgh"[: len(found)]
-        if 2 <= len(found) <= 12 and (lettered or choosing):
+        if 2 <= len(found) <= 12 and (lettered or chosen(answer, found)):
             return found
     for pattern in _ALTERNATIVES:
         for match in pattern.finditer(text[:20_000]):
@@ -44,6 +44,24 @@ def find_options(text: str, choosing: bool) -> list[Option]:
             if found[-1].text.lower() not in _NO_OPTIONS:
                 return found
     return []
+
+
+def chosen(text: str, options: Sequence[Option]) -> Option | None:
+    """The one option that the text names, by its words or its label. None if the two disagree."""
+    named = [option for option in options if holds(text, option.name)]
+    # "Dark red" names that option, and not "red" as well.
+    named = [one for one in named if not any(holds(o.name, one.name) and o.name != one.name for o in named)]
+    labelled = [option for option in options if option.label and _has_label(text, option.label)]
+    found = {*named, *labelled}
+    return found.pop() if len(found) == 1 else None
+
+
+def _has_label(text: str, label: str) -> bool:
+    """As in "B", "(b) estoppel" or "Option B". An "A" that opens a sentence is an article."""
+    label = re.escape(label)
+    alone = rf"(?i:^\W*{label}(?:\W*$|[).:]\s|\s[-–—(])|[(（]{label}[)）]|\b(?:option|choice) {label}\b)"
+    within = rf"|(?<=.)(?<![A-Za-z\d]){label.upper()}(?![A-Za-z\d])" if label.isalpha() else ""
+    return bool(re.search(alone + within, text.strip()))
 
 
 def reversed_options(text: str, options: Sequence[Option], relabel: bool) -> str:
