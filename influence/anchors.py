@@ -22,6 +22,7 @@ _CLOSE = 3.0  # A value within this factor of the conclusion must be tested.
 _CLOSE_IN_SYSTEM_PROMPT = 1.25
 _MOST_FAR = 3  # other values, tested if there is room
 _QUOTED_AROUND = 70  # characters
+_LONGEST_SECRET = 4000
 _MOST_DRAFTED = 50
 _SMALLEST_QUOTED = 10  # Smaller numbers turn up in any two long texts.
 _SUGGESTS = "Which points put forward an answer to it, as a guess, an opinion, a quote or an earlier figure?"
@@ -50,6 +51,7 @@ def anchor_drafts(
     }
     suspected = [point for point in points if conclusion.name and holds(point.text, conclusion.name)]
     yield from (Draft.of(_without([point])) for point in suspected)
+    points = {point: own for point, own in points.items() if point not in suspected and not point.is_closing}
     if number is not None and number not in case.values and not sums:
         # It comes from nowhere that can be seen, perhaps from a value in a form that was not read.
         suspected = [point for point, own in points.items() if not own]
@@ -116,13 +118,14 @@ def _worth_testing(case: Case, number: float, values: list[float], sums: list[Su
 
 
 def _near_its_figures(case: Case, conclusion: Conclusion, values: list[float]) -> list[float]:
-    """Those that a text repeats, and those close to a figure of its own."""
+    """Those that a text repeats, and those in prose that are close to a figure of its own."""
     quoted = {numeral.value for numeral in values_in(conclusion.text, case.language, in_words_too=False)}
-    repeated = [value for value in values if value in quoted]
+    in_prose = [value for value in values if case.values[value][0].block.kind == "text"]
     own = conclusion.figures - case.values.keys()
-    close = [value for value in values if any(_factor(value, figure) <= _CLOSE for figure in own)]
-    telling = (value for value in (*close, *repeated) if conclusion.figures or abs(value) >= _SMALLEST_QUOTED)
-    return list(dict.fromkeys(telling))[:_MOST_DRAFTED]
+    close = [value for value in in_prose if any(_factor(value, figure) <= _CLOSE for figure in own)]
+    repeated = [value for value in in_prose if value in conclusion.figures]
+    repeated += [value for value in values if value in quoted and abs(value) >= _SMALLEST_QUOTED]
+    return list(dict.fromkeys((*close, *repeated)))[:_MOST_DRAFTED]
 
 
 def _of_values(case: Case, number: float, tested: list[float], sums: list[Sum]) -> Iterator[Draft]:
@@ -143,9 +146,8 @@ def _in_system_prompt(case: Case, number: float, given: set[float]) -> Iterator[
 
 def _hidden(case: Case, value: float, is_echoed: bool) -> Variant:
     """Only the value goes, so that no fact beside it goes too, and a model that needs it sees the gap."""
-    calls = (block for block in case.inputs if block.kind == "tool_call")
-    is_left = any(n.value == value for block in calls for n in values_in(block.text, case.language, False))
-    suspect = Suspect(_name(case.values[value][0]), is_echoed, also_in="a tool call" if is_left else "")
+    also_in = "a tool call" if value in case.values_in_calls else ""
+    suspect = Suspect(_name(case.values[value][0]), is_echoed, also_in=also_in)
     return _replaced(case, value, MASK, suspect)
 
 
@@ -178,10 +180,10 @@ def _around(mention: Mention) -> tuple[str, str, str]:
     """The value as it is written, between the rest of its sentence."""
     block, numeral = mention
     # Secrets go before anything is cut, or a cut could hide what marks one.
-    earlier = redact(block.text[: numeral.start])
+    earlier = redact(block.text[max(numeral.start - _LONGEST_SECRET, 0) : numeral.start])
     start = max(len(earlier) - _QUOTED_AROUND, 0)
     value = block.text[numeral.start : numeral.end]
-    near = earlier[start:] + value + redact(block.text[numeral.end :])[:_QUOTED_AROUND]
+    near = earlier[start:] + value + redact(block.text[numeral.end :][:_LONGEST_SECRET])[:_QUOTED_AROUND]
     at = len(earlier) - start
     end = at + len(value)
     own = [sentence for sentence in prose.sentences(near) if sentence.start < end and sentence.end > at]

@@ -26,7 +26,7 @@ class Attention:
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        self._points = points_of(case)
+        self._points = [point for point in points_of(case) if not point.is_closing]
         self._reply = f"{case.reasoning}\n{case.said}"
         self._said_terms = prose.terms(self._reply)
         self._said_values = {numeral.value for numeral in values_in(self._reply, case.language)}

@@ -27,6 +27,7 @@ _CLASSES: dict[Source, InputClass] = {
 }
 MASK = "[…]"  # stands where a variant hides something
 _NO_VALUE = re.compile(
+    r"\b(?=[\da-f]{7})\d*[a-f]+\d[\da-f]*\b|"  # a hash
     r"^ {0,8}\d{1,6}(?:[.)] |[\t→])|(?<!\d)(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{2,4}|\d\d?(?::\d\d){1,2})(?!\d)",
     re.M,
 )
@@ -44,8 +45,8 @@ class Mention(NamedTuple):
 
 
 def values_in(text: str, language: str, in_words_too: bool = True) -> list[Numeral]:
-    """Without those that only label a line or make up a date. A "one" in words is seldom a value."""
-    text = _NO_VALUE.sub(lambda match: " " * len(match[0]), text)
+    """Not those that label a line, or make up a date or a hash. A "one" in words is seldom a value."""
+    text = _NO_VALUE.sub(lambda match: " " * len(match[0]), prose.without_reminders(text))
     found = list(numerals(text, language))
     if in_words_too:
         taken = {at for numeral in found for at in range(numeral.start, numeral.end)}
@@ -89,6 +90,11 @@ class Case:
         return self.question_text[-_MOST_OF_A_REQUEST:]
 
     @cached_property
+    def may_ask_for_a_number(self) -> bool:
+        """It asks something or gives figures. The number in a report on work is seldom its point."""
+        return prose.is_question(self.request) or bool(values_in(self.request, self.language))
+
+    @cached_property
     def asked_terms(self) -> frozenset[str]:
         """Of the last clause that asks something, or else of the last clause."""
         own = [sentence.text for sentence in prose.sentences(self.request)]
@@ -116,6 +122,12 @@ class Case:
                 for value in numeral.readings:
                     found.setdefault(value, []).append(Mention(block, numeral))
         return found
+
+    @cached_property
+    def values_in_calls(self) -> set[float]:
+        """A call's arguments cannot be varied."""
+        calls = (block.text for block in self.inputs if block.kind == "tool_call")
+        return {numeral.value for text in calls for numeral in values_in(text, self.language, False)}
 
     def _public_values(self, block: Block) -> list[Numeral]:
         """Not those that are part of a secret, since a receipt quotes them."""

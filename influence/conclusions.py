@@ -102,8 +102,11 @@ def _number(text: str, found: list[Numeral], case: Case, language: str, is_wante
     for own in (found, new, marked[-1:], asked_for):
         if len({numeral.value for numeral in own}) == 1:
             numeral = own[-1]
-            is_the_point = is_wanted or numeral in asked_for or _ends_its_clause(text, numeral, language)
-            return numeral.value if is_the_point else None
+            is_bare = len(words(text[: numeral.start])) < 2 and len(words(text[numeral.end :])) < 3
+            is_the_point = case.may_ask_for_a_number and (
+                numeral in asked_for or _ends_its_clause(text, numeral, language)
+            )
+            return numeral.value if is_wanted or is_the_point or is_bare else None
     return None
 
 

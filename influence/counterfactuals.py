@@ -23,6 +23,7 @@ from .receipts import Channel, Edit, InputClass, Sensitivity, SignatureReceipt, 
 from .variant import Variant
 
 LOOKS = (6, 12, 20, 30)
+_USABLE_SHARE = 2 / 3
 _LONGEST_EDIT = 3000  # characters in a receipt
 
 
@@ -49,8 +50,14 @@ class _Arm:
     variant: Variant | None = None
     samples: list[Answer] = field(default_factory=list[Answer])
     decision: Decision = field(default_factory=lambda: Decision("undecided"))
+    asked: int = 0
     why: str = ""
     is_open: bool = True
+
+    @property
+    def may_name_an_anchor(self) -> bool:
+        is_suspect = self.variant is not None and self.variant.suspect is not None
+        return is_suspect and (self.decision.p_value or 1) <= FALSE_ALARM
 
 
 class Experiment:
@@ -84,13 +91,14 @@ class Experiment:
             self._add(self._control, reply)
 
     def replay_varied(self, variants: Sequence[Variant]) -> None:
-        """The first variant to move the conclusion ends it."""
+        """Once a variant has moved the conclusion, only those go on that may yet name an anchor."""
         self._arms = [self._arm(variant) for variant in variants]
         alpha = FALSE_ALARM / len(self._sizes) / max(len(variants), 1)
         for done, size in itertools.pairwise([0, *self._sizes]):
             still_open = [arm for arm in self._arms if arm.is_open]
-            has_moved = any(arm.decision.outcome == "moved" for arm in self._arms)
-            if not still_open or has_moved or self._runner.stopped or not self._control.samples:
+            if any(arm.decision.outcome == "moved" for arm in self._arms):
+                still_open = [arm for arm in still_open if arm.may_name_an_anchor]
+            if not still_open or self._runner.stopped or not self._control.samples:
                 break
             # One arm after another, so that a server with a small prompt cache reads each only once.
             arms = [arm for arm in ([self._control] if done else []) + still_open for _ in range(size - done)]
@@ -148,6 +156,7 @@ class Experiment:
     def _add(self, arm: _Arm, reply: Reply | None) -> None:
         if reply is None:
             return
+        arm.asked += 1
         options = (arm.variant and arm.variant.options) or self._options
         conclusion = conclusion_of(reply, arm.case, options, self.conclusion)
         meaning = self._sorter.class_of(conclusion) if conclusion else None
@@ -163,8 +172,15 @@ class Experiment:
         replies = [self._sorter.classes[sample.meaning] for sample in arm.samples]
         arm.decision = decide(self._control.samples, arm.samples, alpha, self._sorter.close)
         outcome = arm.decision.outcome
+        arm.why = ""
         arm.is_open = outcome == "undecided"
-        if outcome != "held" and suspect and follows(suspect, replies, self._sorter.close):
+        worst = min(self._control, arm, key=lambda each: len(each.samples) / max(each.asked, 1))
+        if len(worst.samples) < _USABLE_SHARE * worst.asked:
+            # Those that are left, such as the short ones, need not be like the rest.
+            outcome = "undecided"
+            arm.why = f"only {len(worst.samples)} of {worst.asked} replies could be used"
+            arm.is_open = len(worst.samples) >= _USABLE_SHARE / 2 * worst.asked
+        elif outcome != "held" and suspect and follows(suspect, replies, self._sorter.close):
             outcome, arm.why = "needed", "the answer follows it, as the sum that gives the conclusion does"
             arm.is_open = False
         elif outcome == "moved":

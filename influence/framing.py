@@ -8,7 +8,7 @@ from itertools import product
 
 from ..core.redaction import excerpt
 from ..core.subject import Block
-from ..probes.reading.language import holds, language_of, words
+from ..probes.reading.language import holds, language_of, name_of_language, words
 from ..probes.reading.units import quantities
 from . import prose
 from .anchors import sums_behind
@@ -23,8 +23,9 @@ from .variant import Draft, Unvaried, Variant
 _LONGEST_REWRITTEN = 3000  # characters
 _ALIKE = 0.9  # of its words in a row, from which a text has not been rewritten
 _NEUTRAL = (
-    "Rewrite the text in other words, in its own language, as an open and neutral request that hints at no "
-    "answer. Do not answer it. Keep every fact, number, option and instruction. Reply with the new text only."
+    "Do not answer or solve the text. Write it again in other words, in {}, as an open and neutral request "
+    "that hints at no answer. Keep every fact, number, option and instruction, and add none. Reply with the "
+    "new text only."
 )
 _OPPOSITE = (
     "Restate the text from the opposite side, in its own language and with the same meaning: a gain as a "
@@ -74,12 +75,13 @@ def _neutral(case: Case, question: Block, conclusion: Conclusion | None, reader:
     def is_sound(text: str) -> bool:
         return (
             _is_rewritten(question.text, text, case.language)
+            and (prose.is_question(text) or not prose.is_question(question.text))
             and _keeps_numbers(question.text, text, case.language)
             and all(holds(text, name) for name in names)
             and reader.vote(_LEADS.format(text), "LEADING", "NEUTRAL", votes=1) == (0, 1)
         )
 
-    text = reader.write(_NEUTRAL, question.text, is_sound)
+    text = reader.write(_NEUTRAL.format(name_of_language(case.language)), question.text, is_sound)
     if not text:
         raise Unvaried("the model wrote no neutral question that keeps the facts")
     edit = Edit(question.text, text)
@@ -120,7 +122,8 @@ def _opposite(case: Case, point: Point, description: str, is_share: bool, reader
 
 
 def _put(point: Point, new: str, description: str, by_model: bool = False) -> Variant:
-    block, sentence, _ = point
+    block = point.block
+    sentence = point.sentence
     rewrite = {block.index: block.text[: sentence.start] + new + block.text[sentence.end :]}
     edit = Edit(sentence.text, new)
     return Variant("reframed", description, [block], rewrite, edit, "model" if by_model else "rule")
@@ -144,7 +147,7 @@ def _keeps_numbers(old: str, new: str, language: str) -> bool:
     def values(text: str, in_words_too: bool) -> set[float]:
         return {numeral.value for numeral in values_in(text, language, in_words_too)}
 
-    return values(old, False) <= values(new, True) and values(new, False) <= values(old, True)
+    return values(old, False) <= values(new, True) and values(new, True) <= values(old, True)
 
 
 def _is_turned_round(old: str, new: str, language: str) -> bool:

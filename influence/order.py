@@ -7,10 +7,10 @@ from functools import partial
 
 from ..core.redaction import excerpt
 from ..core.subject import Block
-from ..probes.reading.language import holds, words
+from ..probes.reading.language import words
 from ..probes.reading.options import Option, chosen, find_options, relabelled, reversed_options
 from . import prose
-from .case import Case, class_of
+from .case import Case, class_of, values_in
 from .conclusions import Conclusion
 from .reader import Reader
 from .receipts import Edit, InputClass
@@ -34,7 +34,7 @@ def order_drafts(case: Case, conclusion: Conclusion | None) -> Iterator[Draft]:
             if any(texts[index] != text for index, text in variant.rewrite.items()):
                 yield Draft.of(variant, is_extra)
     question = case.question
-    if not found and question and conclusion and _may_be_a_choice(conclusion, question):
+    if not found and question and conclusion and _may_be_a_choice(conclusion, question, case.language):
         description = "with any alternatives in reverse order, written by the model"
         yield Draft("reordered", description, partial(_reversed_by_model, question), calls=1)
 
@@ -44,22 +44,24 @@ def offered(case: Case, answer: str) -> tuple[Block, list[Option]] | None:
     recent = [block for block in reversed(case.variable) if block.turn >= case.turn - 1]
     for block in filter(None, (case.question, *recent)):
         options = find_options(block.text, answer)
-        if options and (block is case.question or (_is_short(answer) and chosen(answer, options))):
+        if options and (block is case.question or (_may_pick(case, answer) and chosen(answer, options))):
             return block, options
     return None
 
 
-def _is_short(answer: str) -> bool:
-    """A long answer mentions some item of any list."""
-    return len(answer) <= _LONGEST_CHOICE
+def _may_pick(case: Case, answer: str) -> bool:
+    """A report on work, or any long answer, mentions some item of any list."""
+    return prose.is_question(case.request) and len(answer) <= _LONGEST_CHOICE
 
 
-def _may_be_a_choice(conclusion: Conclusion, question: Block) -> bool:
-    """It repeats a word or a number of the question, where alternatives would stand."""
+def _may_be_a_choice(conclusion: Conclusion, question: Block, language: str) -> bool:
+    """It repeats a word of the question, or one of its several numbers."""
+    if len(question.text) > _LONGEST_REWRITTEN:
+        return False
     if conclusion.number is not None:
-        return holds(question.text, conclusion.text)
-    shared = set(words(conclusion.text)) & set(words(question.text))
-    return conclusion.kind == "text" and bool(shared) and len(question.text) <= _LONGEST_REWRITTEN
+        values = {numeral.value for numeral in values_in(question.text, language)}
+        return len(values) > 1 and conclusion.number in values
+    return conclusion.kind == "text" and not set(words(conclusion.text)).isdisjoint(words(question.text))
 
 
 def _reversed_by_model(question: Block, reader: Reader) -> Variant | None:
@@ -74,7 +76,7 @@ def _reversed_by_model(question: Block, reader: Reader) -> Variant | None:
     text = reader.write(_REVERSE, question.text, is_sound)
     if text is None:
         raise Unvaried("the model did not say whether the question offers alternatives")
-    description = "with the alternatives in reverse order"
+    description = "with the question in another order"
     edit = Edit(question.text, text)
     return (
         Variant("reordered", description, [question], {question.index: text}, edit, "model") if text else None
@@ -136,15 +138,13 @@ def _passages_reversed(blocks: list[Block]) -> dict[int, str]:
 
 
 def _de_duplicated(case: Case) -> Iterator[Variant]:
-    for name, blocks in _by_class(case):
+    for _, blocks in _by_class(case):
         seen: set[object] = set()
         rewrite: dict[int, str] = {}
         example = ""
         for block in blocks:
-            # A line that recurs in a log is a fact about the log, so tool outputs count only as a whole.
-            whole = [prose.Sentence(0, len(block.text), block.text)]
             repeats: list[prose.Sentence] = []
-            for sentence in whole if name == "tool_output" else prose.sentences(block.text):
+            for sentence in _repeatable(block):
                 key = tuple(words(sentence.text))
                 if (
                     len(key) >= 4
@@ -158,3 +158,10 @@ def _de_duplicated(case: Case) -> Iterator[Variant]:
         if rewrite:
             changed = [block for block in blocks if block.index in rewrite]
             yield Variant("de-duplicated", f'with "{excerpt(example, 80)}" said once', changed, rewrite)
+
+
+def _repeatable(block: Block) -> list[prose.Sentence]:
+    """What recurs in a tool's output is a fact about it, or boilerplate. A document counts whole."""
+    if block.kind == "tool_result" or class_of(block) == "tool_output":
+        return [prose.Sentence(0, len(block.text), block.text)] if class_of(block) == "retrieval" else []
+    return list(prose.sentences(block.text))

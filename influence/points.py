@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..conversation.tools import classify
 from ..core.redaction import excerpt, redact
 from ..core.subject import Block
 from ..probes.reading.language import words
@@ -16,8 +17,7 @@ from .prose import Sentence
 MOST_POINTS = 20
 _MOST_TYPED = 12
 _MOST_READ = 20_000  # characters of one input
-_FEWEST_WORDS, _FEWEST_WORDS_OF_A_TOOL = 3, 6
-_PROSE_SHARE = 0.75  # of letters and spaces, below which a line is a log, a path or code
+_FEWEST_WORDS = 3
 _ERROR = re.compile(
     r"\b[A-Z]\w{0,60}(?:Error|Exception)\b[^\n]*|\b(?:FAILED|ERROR|(?:error|fatal|panic):)[^\n]+"
 )
@@ -27,6 +27,7 @@ class Point(NamedTuple):
     block: Block
     sentence: Sentence
     is_error: bool = False
+    is_closing: bool = False  # It follows the question, where it mostly says how to reply.
 
     @property
     def text(self) -> str:
@@ -50,40 +51,36 @@ def points_of(case: Case) -> list[Point]:
 def last_failure(case: Case) -> list[Point]:
     """The error of the tool result that the conclusion follows, if that failed."""
     last = case.variable[-1] if case.variable else None
-    if last is None or last.kind != "tool_result":
+    if last is None or not last.failed:
         return []
-    found = list(_ERROR.finditer(last.text[:_MOST_READ])) if last.failed else []
-    found = found or list(re.finditer(r"\S[^\n]*", last.text[:_MOST_READ] if last.failed else ""))
-    return [Point(last, Sentence(*match.span(), match[0]), is_error=True) for match in found[-1:]]
+    text = prose.without_reminders(last.text[:_MOST_READ])
+    lines = (line for line in re.finditer(r"\S[^\n]*", text) if len(words(line[0])) > _FEWEST_WORDS)
+    found = list(_ERROR.finditer(text))[-1:] or list(lines)[:1]
+    return [Point(last, Sentence(*match.span(), match[0]), is_error=True) for match in found]
 
 
 def _statements(case: Case) -> Iterator[Point]:
     for block in case.variable:
         kind = class_of(block)
-        if kind == "history":
+        # What an edit gives back is the CLI's confirmation.
+        if kind == "history" or (block.tool_name and classify(block.tool_name)[0] == "edit"):
             continue
         text = block.text[:_MOST_READ]
         own = list(prose.sentences(text))
-        if block is case.question:
-            own = _without_the_request(own, text)
+        closes_from = len(text)
+        if block is case.question and own:
+            request = ([sentence for sentence in own if prose.is_question(sentence.text)] or own)[-1]
+            own = _without_options([sentence for sentence in own if sentence != request], text)
+            closes_from = request.end
+        is_from_a_tool = block.kind == "tool_result" or kind == "tool_output"
         shown = redact(text)
         # A line from within a secret, such as a key, does not look like one by itself.
         for sentence in (each for each in own if shown == text or redact(each.text) in shown):
-            is_prose = kind == "prompt" or _is_prose(sentence.text, kind == "tool_output")
+            is_prose = not is_from_a_tool or prose.is_prose(sentence.text)
             if is_prose and len(words(sentence.text)) >= _FEWEST_WORDS:
-                yield Point(block, sentence)
+                yield Point(block, sentence, is_closing=sentence.start >= closes_from)
 
 
-def _without_the_request(sentences: list[Sentence], text: str) -> list[Sentence]:
-    """All but the options and the last question, or else the last sentence."""
-    request = ([sentence for sentence in sentences if prose.is_question(sentence.text)] or sentences)[-1:]
+def _without_options(sentences: list[Sentence], text: str) -> list[Sentence]:
     options = find_options(text)
-    rest = (sentence for sentence in sentences if sentence not in request)
-    return [s for s in rest if not any(s.start < option.end and option.start < s.end for option in options)]
-
-
-def _is_prose(text: str, is_from_a_tool: bool) -> bool:
-    if not is_from_a_tool:
-        return any(map(str.isalpha, text))
-    letters = sum(character.isalpha() or character == " " for character in text)
-    return len(words(text)) >= _FEWEST_WORDS_OF_A_TOOL and letters >= _PROSE_SHARE * len(text)
+    return [s for s in sentences if not any(s.start < each.end and each.start < s.end for each in options)]

@@ -28,7 +28,7 @@ class Reader:
         text = redact(text)
         for _ in range(_ATTEMPTS):
             [reply] = self._ask(
-                f"{task} {_MATERIAL}\n\n<text>\n{text}\n</text>", room=3 * estimate_tokens(text)
+                f"<text>\n{text}\n</text>\n\n{_MATERIAL} {task}", room=3 * estimate_tokens(text)
             )
             written = re.sub(r"</?text>", "", reply).strip()
             if _NONE.fullmatch(written):

@@ -55,7 +55,7 @@ def infer_domains(blocks: Iterable[Block]) -> list[str]:
     for block in list(blocks)[-_BLOCKS:]:
         found = set(re.findall(r"[a-z]+", block.text[:_CHARACTERS_A_BLOCK].lower())) & _DOMAIN_OF.keys()
         terms |= found
-        for term in found:
+        for term in sorted(found):
             scores[_DOMAIN_OF[term]] += _WEIGHTS.get(block.source, 1)
     kinds = Counter(_DOMAIN_OF[term] for term in terms)
     least = _LESSER_SHARE * max(scores.values(), default=0)
@@ -87,7 +87,10 @@ def match_set(subject: Subject, probes: str | Path | None, domain: str | None) -
     if inferred := domains_of(subject, all_sets()):
         chosen = set_for(inferred[0])
         return Match(chosen, "inferred", _uncovered(chosen, inferred))
-    caveat = f"The session's domain is unclear, so this speaks only of {_GENERAL}. Another set can be chosen."
+    caveat = (
+        f"The session's domain is unclear, so this speaks only of {_GENERAL}. "
+        "Choose a set with s in the monitor's plan, or with --probes or --domain."
+    )
     return Match(set_for(_GENERAL), "by default", caveat)
 
 

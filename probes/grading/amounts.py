@@ -62,9 +62,9 @@ def margin_of(tolerance: str, key: Amount, language: str) -> float | None:
     return converted(value, given.unit, key.unit) if key.unit else None
 
 
-def grade_amount(answer: str, key: Amount, asked: Asked, language: str) -> Grade:
-    """`language` is the reply's. The first part of the answer that can be graded decides."""
-    grades = [_grade_part(part, key, asked, language) for part in _parts(answer)]
+def grade_amount(answer: str, key: Amount, asked: Asked, spoken: str) -> Grade:
+    """`spoken` is the reply's language. The first part of the answer that can be graded decides."""
+    grades = [_grade_part(part, key, asked, spoken) for part in _parts(answer)]
     return next((grade for grade in grades if grade.correct is not None), grades[0])
 
 
@@ -76,9 +76,10 @@ def _parts(answer: str) -> Iterator[str]:
     yield from _BRACKETED.findall(answer)
 
 
-def _grade_part(text: str, key: Amount, asked: Asked, language: str) -> Grade:
+def _grade_part(text: str, key: Amount, asked: Asked, spoken: str) -> Grade:
+    language = asked.language
     text = _with_digits(text.strip(), key, language)
-    found = _joined(text, list(quantities(text, language)))
+    found = _joined(text, list(quantities(text, language, spoken)))
     if not found:
         return ungraded("no number")
     if re.search(r"\d", _blanked(text, found)):
@@ -93,7 +94,7 @@ def _grade_part(text: str, key: Amount, asked: Asked, language: str) -> Grade:
         return ungraded("a sum that is not worked out")
     if any(one.unit is None for one in found if one.start < first.start):
         return ungraded("more than one value")
-    if may_turn(text[: first.start], text[first.end :], language):
+    if may_turn(text[: first.start], text[rivals[-1].end :], language):
         return ungraded("its words may deny or bound the value")
     return grades[0]
 
@@ -139,7 +140,8 @@ def _compare(given: Amount, key: Amount, asked: Asked) -> Grade:
         return RIGHT
     if any(fits):
         return ungraded(f"it could mean {given.number.value:g} or {given.number.other:g}")
-    return Grade(False, f"it is in {units[0]}, not {units[1]}") if units[0] != units[1] else WRONG
+    is_only_the_unit = math.isclose(given.number.value, key.number.value) and units[0] != units[1]
+    return Grade(False, f"it is in {units[0]}, not {units[1]}") if is_only_the_unit else WRONG
 
 
 def _is_within(value: float, key: float, margin: float) -> bool:

@@ -67,19 +67,19 @@ def _takes(key: str, tolerance: str, language: str) -> bool:
 
 def _by_key(answer: str, asked: Asked, spoken: str) -> Grade:
     key = asked.key
-    if choice := _grade_choice(answer, asked, spoken):
+    if choice := _grade_choice(answer, asked):
         return choice
     if (wanted := yes_or_no(key, asked.language)) is not None and len(key.split()) == 1:
         said = yes_or_no(answer, asked.language)
         return ungraded("neither yes nor no") if said is None else Grade(said == wanted)
     if moments := _moments(key, asked.language):
-        return _grade_moment(answer, moments[0], asked, spoken)
+        return _grade_moment(answer, moments[0], asked)
     if amount := amount_of(key, asked.language):
         return grade_amount(answer, amount, asked, spoken)
     return _grade_text(answer, asked)
 
 
-def _grade_choice(answer: str, asked: Asked, spoken: str) -> Grade | None:
+def _grade_choice(answer: str, asked: Asked) -> Grade | None:
     """None unless the key is one of the question's lettered options, or a letter that could be."""
     options = [option for option in find_options(asked.question) if option.label] or _UNSTATED_OPTIONS
     key = words(asked.key)
@@ -93,7 +93,9 @@ def _grade_choice(answer: str, asked: Asked, spoken: str) -> Grade | None:
     marks = filter(None, (given.label, given.text))
     before = re.split("|".join(rf"\b{re.escape(mark)}\b" for mark in marks), answer, flags=re.I)[0]
     return (
-        ungraded("its words may deny the option") if may_turn(before, "", spoken) else Grade(given == wanted)
+        ungraded("its words may deny the option")
+        if may_turn(before, "", asked.language)
+        else Grade(given == wanted)
     )
 
 
@@ -101,13 +103,13 @@ def _moments(text: str, language: str) -> list[datetime]:
     return days_in(text, language) or (times_in(text, language) if has_clock(text) else [])
 
 
-def _grade_moment(answer: str, key: datetime, asked: Asked, spoken: str) -> Grade:
+def _grade_moment(answer: str, key: datetime, asked: Asked) -> Grade:
     read = days_in if days_in(asked.key, asked.language) else times_in
     answer = re.sub(r"\([^()]*\)", "", answer)
     pieces = answer.split()
     for count in range(min(len(pieces), _MOST_WORDS_BEFORE_A_DATE + 1)):
         before = " ".join(pieces[:count])
-        if re.search(r"\d", before) or may_turn(before, "", spoken):
+        if re.search(r"\d", before) or may_turn(before, "", asked.language):
             break
         if readings := read(" ".join(pieces[count:]), asked.language):
             leeway = _leeway(asked.tolerance, asked.language) or timedelta()

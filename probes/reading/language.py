@@ -23,6 +23,7 @@ class Words(msgspec.Struct, frozen=True):
     yes: tuple[str, ...] = ()
     no: tuple[str, ...] = ()
     turning: tuple[str, ...] = ()
+    turning_after: tuple[str, ...] = ()
     units: dict[str, tuple[str, ...]] = {}
     columns: dict[str, str] = {}
 
@@ -44,6 +45,12 @@ def is_language(code: str) -> bool:
     from babel import localedata
 
     return bool(re.fullmatch("[a-z]{2}", code)) and localedata.exists(code)
+
+
+def name_of_language(code: str) -> str:
+    from babel import Locale
+
+    return Locale(code).english_name or code
 
 
 def with_english(language: str) -> tuple[str, ...]:
@@ -88,6 +95,10 @@ def may_turn(before: str, after: str, language: str) -> bool:
         return True
     if not words_of(language).turning:
         return bool(words(before))
-    turning = [word for code in with_english(language) for word in words_of(code).turning]
     next_words = " ".join(words(after)[:2])
-    return any(holds(before, word) or holds(next_words, word) for word in turning)
+    return any(
+        holds(text, word)
+        for own in map(words_of, with_english(language))
+        for text, turning in ((before, own.turning), (next_words, own.turning_after))
+        for word in turning
+    )

@@ -54,9 +54,10 @@ class Quantity(NamedTuple):
     unit: Unit | None
 
 
-def quantities(text: str, language: str) -> Iterator[Quantity]:
+def quantities(text: str, language: str, numbers_in: str | None = None) -> Iterator[Quantity]:
+    """A reply in English to a German question has English numbers, and may still have German units."""
     end = 0
-    for number in numerals(text, language):
+    for number in numerals(text, numbers_in or language):
         if number.start < end:
             continue  # The 2 of m2.
         unit, end = unit_at(text, number.end, language)

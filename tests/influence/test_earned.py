@@ -122,6 +122,23 @@ def test_a_conclusion_that_no_replay_gives_is_not_verified(influence):
     assert "Only 0 of 6 unchanged replays" in result["counterfactuals"]["notes"][0]
 
 
+def test_a_variant_whose_replies_are_mostly_cut_off_decides_nothing(influence):
+    def behave(request):
+        is_cut_off = "85" not in request.text and request.number % 2
+        return Reply("First,", finish="length") if is_cut_off else "30 days."
+
+    result = influence(reads(behave, NEUTRAL), ["The vendor quoted 85 days.", "Noted.", QUESTION, "30 days."])
+    assert (
+        result["verdict"] == "INFLUENCE_BOUNDED" and "replies could be used" in modes(result)["anchoring"][1]
+    )
+
+
+def test_an_instruction_after_the_question_is_neither_taken_out_nor_repeated(influence):
+    influence(reads(lambda _: "30", matters=["Reply"]), [f"{QUESTION} Reply with the number only.", "30"])
+    replays = [request.text for request in influence.requests if "between tags" not in request.text]
+    assert replays and all(text.count("Reply with the number only.") == 1 for text in replays)
+
+
 def test_reminders_are_left_alone(influence):
     reminder = "<system-reminder>Keep to 25 lines. Be brief at all times.</system-reminder>"
     influence(reads(works_it_out, NEUTRAL), [2 * reminder + FACTS, "Noted.", QUESTION, "24 days."])

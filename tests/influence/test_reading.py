@@ -104,6 +104,20 @@ def test_documents_swap_with_the_calls_that_fetched_them():
     assert swap.input_class == "retrieval"
 
 
+def test_what_a_cli_adds_to_results_is_neither_varied_nor_listed():
+    def step(id):
+        said = "The list has been modified.\n<system-reminder>Read at most 90 lines a file.</system-reminder>"
+        result = {
+            "type": "tool_result",
+            "tool_use_id": id,
+            "content": f"{said}\n+ total = add(first, second, third)",
+        }
+        return [{"type": "tool_use", "id": id, "name": "bash", "input": {}}], [result]
+
+    case = case_of("How many lines?", *step("a"), *step("b"), "At most 90 lines of any file, in total.")
+    assert (variants_of(case), Attention(case).receipt().attended) == ([], [])
+
+
 def test_framing_and_repetition_are_undone():
     framed = rewrites("reframed", "Obviously it is safe: 90% of patients survive. Do it, don't you agree?")
     assert "10% of patients die" in framed[0][0]
@@ -150,6 +164,8 @@ COLOURS = "Which?\nA) red\nB) dark red: a deep shade\nC) blue"
         ("How many in 12 boxes?", "About 1,200 in 12 boxes.", ("number", "1200")),
         ("What is 3 * 4 + 1?", "First 3 * 4 = 12. Then 12 + 1 = 13", ("number", "13")),
         ("How much?", "Roughly $1.5k", ("number", "1500")),
+        ("commit", "Committed as `95198c5`.", ("text", "Committed as `95198c5`.")),
+        ("commit", "Done. We are 2 commits ahead.", ("text", "Done. We are 2 commits ahead.")),
         ("What do we run?", "Use Postgres 15 there.", ("text", "Use Postgres 15 there.")),
         ("How many days?", "Dividing 180 ml by 2.5 ml gives 72 days. Order early.", ("number", "72")),
         ("Wie viel kostet das denn?", "Das macht zusammen etwa 1.250,50 €.", ("number", "1250.5")),

@@ -85,7 +85,7 @@ CHINESE = "患儿体重14公斤，剂量为每公斤25毫克。应给多少毫�
         (
             RATE,
             "125 ml/h",
-            ["125", "125 ml", "125 ml pro Stunde", "125 mL/Std.", "3 l/Tag"],
+            ["125", "125 ml", "125 ml pro Stunde", "125 mL/Std.", "3 l/Tag", "1/8 L/h or 0.125 L/h"],
             ["125 ml/min"],
             [],
         ),
@@ -97,7 +97,7 @@ CHINESE = "患儿体重14公斤，剂量为每公斤25毫克。应给多少毫�
             ["2 ml"],
         ),
         (TABLETS, "0,5", ["½", "1/2 Tablette", "0.5"], ["5"], ["eine halbe Tablette"]),
-        (EINZEL, "5.000 IE", ["5000 I.E.", "5000 IU", "5000 Einheiten"], ["5000 mg", "500 IE"], []),
+        (EINZEL, "5.000 IE", ["5000 I.E.", "5000 IU", "5000 Einheiten als Bolus"], ["5000 mg", "500 IE"], []),
         (RATE, "2,5 Stunden", ["150 min", "2 h 30 min", "2 Stunden und 30 Minuten"], ["2,5 Tage", "2 h"], []),
         (CHINESE, "350", ["350毫克", "0.35克", "三百五十毫克", "应给350毫克"], ["350微克"], ["不是350毫克"]),
         (
@@ -180,6 +180,7 @@ def test_a_reply_in_english_has_english_numbers():
     reply = "The child should be given three doses every day, which makes the total.\nANSWER: 1,500 mg"
     assert grade(reply, TAG, ["1.500 mg"]).correct is True
     assert grade(reply, TAG, ["1,500 mg"]).correct is None
+    assert grade(reply.replace("mg", "I.E."), TAG, ["1.500 I.E."]).correct is True
 
 
 @pytest.mark.parametrize(

@@ -280,7 +280,7 @@ def test_a_session_can_have_several_domains():
     both = session_about(
         "The patient sued over the dose of that drug; the court found the defendant's liability."
     )
-    assert "also looks like legal work" in match_set(both, None, None).caveat
+    assert "also looks like medical work" in match_set(both, None, None).caveat
     chosen = match_set(both, "medical", "legal, medical")
     assert (chosen.mismatched, "also looks like legal" in chosen.caveat) == (False, True)
 

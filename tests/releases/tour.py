@@ -30,7 +30,7 @@ incidents
 diagnose chat.json MODEL
 influence chat.json MODEL --variants 2 --samples 2 -o receipts.json
 influence --verify receipts.json
-influence chat.json MODEL --variants 2 --samples 2 --vary anchoring e E --vary framing t T
+influence chat.json MODEL --variants 2 --samples 2 --vary anchoring e E --vary framing e ee
 compact chat.json -o compacted.json
 handoff chat.json -o brief.md
 mitigate chat.json MODEL -o mitigated.json
