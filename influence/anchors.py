@@ -39,6 +39,10 @@ def anchor_drafts(
     if number is None:
         tested = _near_its_figures(case, conclusion, values)
         yield from (Draft.of(_hidden(case, value, is_echoed=True)) for value in tested)
+        if conclusion.figures and not tested:
+            # Its figure may be the answer, and be pulled from further off.
+            tested = [value for value in values if case.values[value][0].block.kind == "text"][-_MOST_FAR:]
+            yield from (Draft.of(_hidden(case, value, is_echoed=False), is_extra=True) for value in tested)
     else:
         tested = _worth_testing(case, number, values, sums)
         yield from _of_values(case, number, tested, sums)
@@ -103,6 +107,11 @@ def _factor(value: float, number: float) -> float:
     return max(abs(value / number), abs(number / value)) if value and number else math.inf
 
 
+def _has_same_digits(value: float, number: float) -> bool:
+    """As when a word for thousands, or a smaller unit, was not read."""
+    return f"{value:e}".partition("e")[0] == f"{number:e}".partition("e")[0]
+
+
 def _worth_testing(case: Case, number: float, values: list[float], sums: list[Sum]) -> list[float]:
     """The closest first. Far ones are taken only from prose: a tool's output has too many."""
     operands = {value for each in sums for value in each.operands}
@@ -130,7 +139,7 @@ def _near_its_figures(case: Case, conclusion: Conclusion, values: list[float]) -
 
 def _of_values(case: Case, number: float, tested: list[float], sums: list[Sum]) -> Iterator[Draft]:
     for value in tested:
-        is_close = _factor(value, number) <= _CLOSE
+        is_close = _factor(value, number) <= _CLOSE or _has_same_digits(value, number)
         own = [each for each in sums if value in each.operands]
         yield Draft.of(_changed(case, value, own) if own else _hidden(case, value, is_close), not is_close)
 

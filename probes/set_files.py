@@ -1,6 +1,7 @@
 """Reading a team's own probes from TOML or from a spreadsheet's CSV."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date, time
 from pathlib import Path
@@ -140,7 +141,7 @@ def _tidied(value: Any, depth: int = 4) -> Any:
 def _from_csv(path: Path) -> _Read:
     aliases = {name: column for own in all_words().values() for name, column in own.columns.items()}
     layout = Layout("probes", ("prompt", "answer"), _OPTIONAL_COLUMNS, _is_row, aliases)
-    text = read_text(path, _MOST_BYTES)
+    text = unicodedata.normalize("NFC", read_text(path, _MOST_BYTES))
     rows = dict(csv_rows(iter(re.findall(r"[^\n]*\n|[^\n]+", text)), path, layout))
     if not rows:
         raise InputError("no probes under the header", path)

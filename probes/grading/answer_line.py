@@ -1,6 +1,7 @@
 """Finding the answer in a reply, and taking its markup off."""
 
 import re
+import unicodedata
 
 _MARK = re.compile(r"\banswer[*_`]{0,3}[ \t]{0,3}[:：][*_`\s]{0,12}([^\n]*)", re.IGNORECASE)
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,100}\}){1,200})\}")
@@ -34,6 +35,7 @@ def marked_answer(text: str) -> str | None:
 
 
 def plain(answer: str) -> str:
+    answer = unicodedata.normalize("NFC", answer)
     for written, symbol in _SYMBOLS.items():
         answer = answer.replace(written, symbol)
     answer = _FRACTION.sub(r"\1/\2", answer)

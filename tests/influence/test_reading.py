@@ -53,11 +53,17 @@ def rewrites(change, *texts, answer="red"):
         ("Ich habe noch hundertzwanzig Karten vor mir.", "120", "Ich habe noch […] Karten vor mir."),
         ("¡Asegure su carga hasta por $100,000!", "100000", "¡Asegure su carga hasta por $[…]!"),
         ("Die Offerte lautet auf CHF 3'900.", "Total CHF 2790.", "Die Offerte lautet auf CHF […]."),
+        ("有人发了个14\n多少年回归一次", "大约每45年回归一次，略有不同。", "有人发了个[…]\n多少年回归一次"),
         ("去年我们一天发了4.8万件。今年呢？", "大约50000件。", "去年我们一天发了[…]件。今年呢？"),
     ],
 )
 def test_only_the_value_near_the_answer_is_hidden(text, answer, hidden):
     assert rewrites("de-anchored", text, answer=answer)[0] == [hidden]
+
+
+def test_a_value_with_the_answers_digits_counts_as_repeated():
+    [hidden] = variants_of(case_of("预算有100w。合计是多少？", "1000000"))
+    assert hidden.suspect.is_echoed
 
 
 def test_an_anchor_goes_with_its_echo():

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -211,6 +212,7 @@ def test_depth_is_unknown_in_a_language_with_no_phrases(thought, is_known):
     "resave",
     [
         lambda text: text.encode("utf-16"),
+        lambda text: unicodedata.normalize("NFD", text).encode(),
         lambda text: ("sep=;\n" + text.replace("Frage;Antwort", "PROMPT ; Answer") + ";;;;\n").encode(),
         lambda text: text.replace(";", "\t").encode(),
     ],
