@@ -3,6 +3,7 @@ is that the conclusion repeats a value, sits close to it, or repeats what a sent
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ..core.redaction import excerpt, redact
@@ -48,21 +49,23 @@ def anchor_drafts(
         yield from _of_values(case, number, tested, sums)
         if own_prompt:
             yield from _in_system_prompt(case, number, given)
-    points = {
-        point: _readings(point.text, case)
-        for point in points_of(case)
-        if not any(holds(point.text, fact) for fact in facts)
-    }
-    suspected = [point for point in points if conclusion.name and holds(point.text, conclusion.name)]
-    yield from (Draft.of(_without([point])) for point in suspected)
-    points = {point: own for point, own in points.items() if point not in suspected and not point.is_closing}
-    if number is not None and number not in case.values and not sums:
-        # It comes from nowhere that can be seen, perhaps from a value in a form that was not read.
-        suspected = [point for point, own in points.items() if not own]
-        yield from [Draft.of(_without(suspected, is_echoed=False))] if suspected else []
-    if others := [
-        point for point, own in points.items() if point not in suspected and own.isdisjoint(tested)
-    ]:
+    # A number from nowhere that can be seen may come from a value in a form that was not read.
+    is_unexplained = number is not None and number not in case.values and not sums
+    points = [point for point in points_of(case) if not any(holds(point.text, fact) for fact in facts)]
+    yield from _of_statements(case, conclusion, points, tested, is_unexplained)
+
+
+def _of_statements(
+    case: Case, conclusion: Conclusion, points: list[Point], tested: list[float], is_unexplained: bool
+) -> Iterator[Draft]:
+    naming = [point for point in points if conclusion.name and holds(point.text, conclusion.name)]
+    yield from (Draft.of(_without([point])) for point in naming)
+    rest = {p: _readings(p.text, case) for p in points if p not in naming and not p.is_closing}
+    valueless = [point for point, values in rest.items() if is_unexplained and not values]
+    if valueless:
+        yield Draft.of(_without(valueless, is_echoed=False))
+    others = [point for point, values in rest.items() if point not in valueless and values.isdisjoint(tested)]
+    if others:
         make = partial(_without_suggestions, case, others, conclusion.kind == "text")
         yield Draft("de-anchored", "without what the model reads as a suggested answer", make, calls=1)
 
@@ -71,18 +74,13 @@ def named_anchor(case: Case, text: str) -> Variant | None:
     """Without a value or a phrase that the user named. None if no input that may be changed holds it."""
     found = values_in(text, case.language)
     if len(found) == 1 and (found[0].start, found[0].end) == (0, len(text)) and found[0].value in case.values:
-        variant = _replaced(case, found[0].value, MASK, None)
-        return Variant(
-            variant.change, variant.description, variant.blamed, variant.rewrite, variant.edit, "user"
-        )
+        return replace(_replaced(case, found[0].value, MASK, None), written_by="user")
     holding = [block for block in case.variable if text in block.text]
+    if not holding:
+        return None
     rewrite = {block.index: block.text.replace(text, MASK) for block in holding}
     description = f'without "{excerpt(text, 120)}"'
-    return (
-        Variant("de-anchored", description, holding[:1], rewrite, Edit(text, MASK), "user")
-        if holding
-        else None
-    )
+    return Variant("de-anchored", description, holding[:1], rewrite, Edit(text, MASK), "user")
 
 
 def sums_behind(case: Case, number: float) -> list[Sum]:

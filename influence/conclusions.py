@@ -60,7 +60,9 @@ def conclusion_of(
         return Conclusion("choice", choice.text, name=choice.name)
     wants_a_number = like is not None and like.number is not None
     language = ENGLISH if language_of(stated, case.language) == ENGLISH else case.language
-    found = values_in(stated, language, in_words_too=False) or values_in(stated, language) * wants_a_number
+    found = values_in(stated, language, in_words_too=False)
+    if wants_a_number and not found:
+        found = values_in(stated, language)
     if not wants_a_number and (agrees := yes_or_no(stated, language)) is not None:
         return Conclusion("choice", "yes" if agrees else "no")
     if like is None or wants_a_number:

@@ -97,7 +97,9 @@ class Gate(ExitStack):
         # Generated work is of the set's domain, whatever its words suggest.
         if self.setup.match.caveat and (is_recorded or self.setup.match.mismatched):
             self.notes.append(self.setup.match.caveat)
-        self._reference = digest(self.setup.baseline_key, *self._identity("reference"))
+        # Release 1 graded users' own sets by other rules, so its samples of those are not reused.
+        grading = ["with units"] if self.setup.match.probe_set.fixed else []
+        self._reference = digest(self.setup.baseline_key, *self._identity("reference"), *grading)
         self._key = digest(self._reference, *self._identity("candidate"))
         self._state = self._earlier_state()
 

@@ -33,6 +33,7 @@ class Amount(NamedTuple):
     number: Numeral
     unit: Unit | None
     counted: str = ""  # with no unit: the word after it, such as "tablets"
+    rest: tuple[str, ...] = ()  # any further words, such as "weekly"
 
     def __str__(self) -> str:
         return f"{self.number.value:.12g} {self.unit or self.counted}".strip()
@@ -73,7 +74,7 @@ def _parts(answer: str) -> Iterator[str]:
     outside = _BRACKETED.sub(" ", answer)
     sides = re.split("[=≈]", outside)
     yield from reversed(sides) if len(sides) == 2 else [outside]
-    yield from _BRACKETED.findall(answer)
+    yield from (part for part in _BRACKETED.findall(answer) if re.match(r"\W*\d", part))
 
 
 def _grade_part(text: str, key: Amount, asked: Asked, spoken: str) -> Grade:
@@ -114,11 +115,8 @@ def _is_unfinished(text: str, found: list[Quantity]) -> bool:
 
 
 def _compare(given: Amount, key: Amount, asked: Asked) -> Grade:
-    if given.unit is None and given.counted and (key.unit or key.counted):
-        if not (key.counted and _is_same_word(given.counted, key.counted)):
-            return ungraded(f"{given.counted!r} is not known to be {key.unit or key.counted}")
-    elif given.unit and key.counted:
-        return ungraded(f"it is in {given.unit}, and the key counts {key.counted}")
+    if why := _why_incomparable(given, key, asked):
+        return ungraded(why)
     units = (given.unit, key.unit)
     if given.unit and key.unit is None:
         units = (given.unit, _implied_unit(given.unit, asked))
@@ -142,6 +140,23 @@ def _compare(given: Amount, key: Amount, asked: Asked) -> Grade:
         return ungraded(f"it could mean {given.number.value:g} or {given.number.other:g}")
     is_only_the_unit = math.isclose(given.number.value, key.number.value) and units[0] != units[1]
     return Grade(False, f"it is in {units[0]}, not {units[1]}") if is_only_the_unit else WRONG
+
+
+def _why_incomparable(given: Amount, key: Amount, asked: Asked) -> str:
+    """Words that are no known unit may still change what a number means."""
+    if given.unit and key.counted:
+        return f"it is in {given.unit}, and the key counts {key.counted}"
+    if given.counted:
+        wanted = key.unit or key.counted or next(named_units(_request(asked), asked.language), None)
+        if key.unit or key.counted:
+            is_known = bool(key.counted) and _is_same_word(given.counted, key.counted)
+        else:
+            is_known = given.counted[:_SHARED_STEM] in (word[:_SHARED_STEM] for word in words(asked.question))
+        if wanted and not is_known:
+            return f"{given.counted!r} is not known to be {wanted}"
+    if given.rest and not all(any(_is_same_word(word, said) for said in given.rest) for word in key.rest):
+        return f"the key says {' '.join(key.rest)!r}"
+    return ""
 
 
 def _is_within(value: float, key: float, margin: float) -> bool:
@@ -209,7 +224,8 @@ def _blanked(text: str, found: list[Quantity]) -> str:
 def _amount(text: str, quantity: Quantity) -> Amount:
     following = re.match(r"[ -]?([^\W\d]+)", text[quantity.end :])
     counted = following[1].casefold() if following and quantity.unit is None else ""
-    return Amount(quantity.number, quantity.unit, counted)
+    rest = text[quantity.end + (following.end() if following and counted else 0) :]
+    return Amount(quantity.number, quantity.unit, counted, tuple(words(rest)))
 
 
 def _is_same_word(one: str, other: str) -> bool:

@@ -37,6 +37,8 @@ CHINESE = "患儿体重14公斤，剂量为每公斤25毫克。应给多少毫�
             [],
         ),
         (DOSE, "500", ["500 mg", "The dose is 500 mg"], ["500 mcg", "500 g", "500 mg/kg"], ["500 ml"]),
+        (MG, "500", [], [], ["500 mikrogr", "60 mg/kg (at most 500 mg)"]),
+        (DOSE, "10 mg weekly", ["10 mg", "10 mg once weekly"], ["20 mg weekly"], ["10 mg daily"]),
         ("How much is it?", "500", ["500"], ["50"], ["500 mg"]),
         (
             DOSE,
