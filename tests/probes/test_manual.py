@@ -14,7 +14,7 @@ from driftscope.audit.gate.tickets import generate
 from driftscope.conversation import files
 from driftscope.probes.diagnosis.settings import DiagnosisSettings
 from driftscope.probes.settings import ProbeSettings
-from tests.probes.manual import ENDPOINT, commands, examples, json_names, names_in
+from tests.probes.manual import DOCS, ENDPOINT, commands, examples, json_names, names_in
 from tests.rig.model import ScriptedModel, Thinker
 from tests.rig.noise import FAINT_NOISE
 
@@ -63,7 +63,9 @@ def test_diagnosis(run):
 
 
 def test_probe_sets(cli):
-    listed, legal, one = (cli(*words)[1] for words in commands("probe-sets.md"))
+    Path("docs").symlink_to(DOCS)
+    listed, legal, one, own = (cli(*words)[1] for words in commands("probe-sets.md"))
+    assert "Read as: 4000 international unit" in own
     assert ("medical" in listed, legal.count("Expected self-check"), "Worked solution" in one) == (
         True,
         8,
