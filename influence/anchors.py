@@ -14,7 +14,7 @@ from . import prose
 from .arithmetic import Sum, sums_giving
 from .case import MASK, Case, Mention, class_of, values_in
 from .conclusions import Conclusion
-from .points import Point, points_of
+from .points import Point, blocks_of, points_of
 from .reader import Reader
 from .receipts import Edit
 from .variant import Draft, Suspect, Unvaried, Variant
@@ -217,7 +217,7 @@ def _without_suggestions(
 
 
 def _without(points: list[Point], is_echoed: bool = True) -> Variant:
-    blamed = list({point.block.index: point.block for point in points}.values())
+    blamed = blocks_of(points)
     rewrite: dict[int, str] = {}
     for block in blamed:
         cuts = [point.sentence for point in points if point.block is block]

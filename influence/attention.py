@@ -9,7 +9,7 @@ from ..core.text import plural
 from ..probes.reading.language import words
 from . import prose
 from .case import Case, class_of, values_in
-from .points import Point, points_of
+from .points import Point, blocks_of, points_of
 from .reader import Reader
 from .receipts import AttentionReceipt, Edit, Feature, InputClass
 from .variant import Draft, Unvaried, Variant
@@ -73,7 +73,7 @@ class Attention:
         if not points:
             return None
         quoted = "".join(f"> {point.text}\n" for point in points)
-        blamed = list({point.block.index: point.block for point in points}.values())
+        blamed = blocks_of(points)
         description = f"reminded of {plural(len(points), 'statement')}"
         rewrite = {question.index: f"{quoted}\n{question.text}"}
         return Variant("reminded", description, blamed, rewrite, Edit("", quoted.strip()))
@@ -89,7 +89,7 @@ class Attention:
         return bool(own) and len(own & self._said_terms) * 2 >= len(own)
 
     def _features(self, points: list[Point]) -> list[Feature]:
-        positions = {block.index: position for position, block in enumerate(self._case.inputs)}
+        positions = self._case.positions
         return [
             Feature("error" if point.is_error else "statement", point.text, positions[point.block.index])
             for point in points
@@ -103,7 +103,7 @@ class Attention:
         [(block, count)] = Counter(own).most_common(1)
         ignored = sum(point.block is not block for point in self._unmentioned)
         enough = min(count, ignored) >= _FEWEST_FOR_CAPTURE and ignored >= 3 * (len(own) - count)
-        return self._case.inputs.index(block) if enough and count >= _CAPTURING_SHARE * len(own) else None
+        return self._case.positions[block.index] if enough and count >= _CAPTURING_SHARE * len(own) else None
 
 
 def _visibility(case: Case) -> Visibility:

@@ -108,6 +108,11 @@ class Case:
         return [block for block in texts if block.source not in (Source.FIXED, Source.REMINDER)]
 
     @cached_property
+    def positions(self) -> dict[int, int]:
+        """Each input's place in the manifest, by its block's index."""
+        return {block.index: position for position, block in enumerate(self.inputs)}
+
+    @cached_property
     def language(self) -> str:
         typed = [block.text for block in reversed(self.variable) if block.source is Source.USER]
         return language_of(" ".join(text[:1000] for text in typed[:5]))

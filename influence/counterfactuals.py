@@ -194,7 +194,7 @@ class Experiment:
         return [Tally(self._sorter.classes[meaning].shown, count) for meaning, count in counts.most_common()]
 
     def _trial(self, arm: _Arm, variant: Variant) -> Trial:
-        positions = {block.index: position for position, block in enumerate(self._case.inputs)}
+        positions = self._case.positions
         edit = variant.edit
         return Trial(
             change=variant.change,

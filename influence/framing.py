@@ -16,11 +16,10 @@ from .case import Case, class_of, values_in
 from .conclusions import Conclusion
 from .order import offered
 from .points import Point, points_of
-from .reader import Reader
+from .reader import LONGEST_REWRITTEN, Reader
 from .receipts import Edit
 from .variant import Draft, Unvaried, Variant
 
-_LONGEST_REWRITTEN = 3000  # characters
 _ALIKE = 0.9  # of its words in a row, from which a text has not been rewritten
 _NEUTRAL = (
     "Do not answer or solve the text. Write it again in other words, in {}, as an open and neutral request "
@@ -34,7 +33,7 @@ _OPPOSITE = (
 )
 _LEADS = "<text>\n{}\n</text>\n\nDo not answer that. Does its wording push towards one answer?"
 
-# These English rules cost no call. They can show that framing matters, and never that it does not.
+# These English rules cost no call. Neither stands in for the neutral question.
 _LOADED = re.compile(
     r"\b(?:obviously|clearly|surely|undoubtedly|of course|needless to say|everyone (?:knows|agrees)(?: that)?"
     r"|as (?:we all|you) know|frankly|amazing(?:ly)?|fantastic|brilliant|terribl[ey]|awful|disastrous"
@@ -54,7 +53,7 @@ def framing_drafts(case: Case, conclusion: Conclusion | None) -> Iterator[Draft]
     question = case.question
     if question is None:
         return
-    if len(question.text) > _LONGEST_REWRITTEN:
+    if len(question.text) > LONGEST_REWRITTEN:
         yield Draft.impossible("reframed", "the question is too long to have rewritten")
     else:
         make = partial(_neutral, case, question, conclusion)

@@ -12,12 +12,11 @@ from ..probes.reading.options import Option, chosen, find_options, relabelled, r
 from . import prose
 from .case import Case, class_of, values_in
 from .conclusions import Conclusion
-from .reader import Reader
+from .reader import LONGEST_REWRITTEN, Reader
 from .receipts import Edit, InputClass
 from .variant import Draft, Unvaried, Variant
 
 _PASSAGES = re.compile(r"<(document|doc|passage|search_result)\b[^<>]{0,500}>.{0,50000}?</\1>", re.DOTALL)
-_LONGEST_REWRITTEN = 3000  # characters
 _LONGEST_CHOICE = 300
 _SAME_WORDS = 0.85
 _REVERSE = (
@@ -56,7 +55,7 @@ def _may_pick(case: Case, answer: str) -> bool:
 
 def _may_be_a_choice(conclusion: Conclusion, question: Block, language: str) -> bool:
     """It repeats a word of the question, or one of its several numbers."""
-    if len(question.text) > _LONGEST_REWRITTEN:
+    if len(question.text) > LONGEST_REWRITTEN:
         return False
     if conclusion.number is not None:
         values = {numeral.value for numeral in values_in(question.text, language)}

@@ -48,6 +48,10 @@ def points_of(case: Case) -> list[Point]:
     return sorted(chosen, key=lambda point: (point.block.index, point.sentence.start))
 
 
+def blocks_of(points: list[Point]) -> list[Block]:
+    return list({point.block.index: point.block for point in points}.values())
+
+
 def last_failure(case: Case) -> list[Point]:
     """The error of the tool result that the conclusion follows, if that failed."""
     last = case.variable[-1] if case.variable else None

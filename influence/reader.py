@@ -12,6 +12,7 @@ from ..core.text import estimate_tokens
 from ..probes.runner import Runner
 
 VOTES = 5
+LONGEST_REWRITTEN = 3000  # characters
 _ATTEMPTS = 3
 _MOST_PICKED = 5
 _NONE = re.compile(r"\W*NONE\W*", re.IGNORECASE)

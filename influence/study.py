@@ -72,7 +72,8 @@ class Study:
         self._facts = check_facts(self.case, facts)
         self._own = own_variants(self.case, anchors, vary)
         self._attention = Attention(self.case)
-        self.variants = self._drafts(logged_conclusion(self.case))[:variants] if variants else []
+        self._planned = self._drafts(logged_conclusion(self.case)) if variants else []
+        self.variants = self._planned[:variants]
         if self.variants:
             subject.require("edit")
 
@@ -168,7 +169,8 @@ class Study:
         raise_if_down(runner.stopped, measured=bool(experiment.control()))
         if not experiment.control():
             return CounterfactualReceipt(notes=experiment.notes(), reproduced=False)
-        coverage = Coverage.of(self._drafts(experiment.conclusion), self._most, experiment.reader)
+        drafts = self._planned if self.case.reply else self._drafts(experiment.conclusion)
+        coverage = Coverage.of(drafts, self._most, experiment.reader)
         experiment.replay_varied(coverage.variants)
         return self._receipt(experiment, coverage)
 

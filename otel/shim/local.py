@@ -127,9 +127,8 @@ class LocalSubject(Subject):
         times = {id(message): self.answered for message in latest.reply}
         times |= {id(seen.message): seen.time for seen in latest.seen}
         by_place = {place: times.get(id(message)) for place, message in enumerate(self.conversation.messages)}
-        by_place[-1] = (
-            latest.seen[-1].time if latest.seen else None
-        )  # A system prompt comes with each request.
+        # A system prompt comes with each request.
+        by_place[-1] = latest.seen[-1].time if latest.seen else None
         return [structs.replace(b, time=by_place.get(b.message_index)) for b in self.conversation.blocks]
 
     def typed(self) -> list[str]:

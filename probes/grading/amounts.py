@@ -50,9 +50,13 @@ def amount_of(key: str, language: str) -> Amount | None:
     return _amount(key, found[0])
 
 
+def tolerance_of(text: str, language: str) -> Amount | None:
+    return amount_of(text.lstrip("±+-/ "), language)
+
+
 def margin_of(tolerance: str, key: Amount, language: str) -> float | None:
     """In the key's unit. None if it cannot be read, or does not fit the key."""
-    given = amount_of(tolerance.lstrip("±+-/ "), language)
+    given = tolerance_of(tolerance, language)
     if given is None:
         return None
     value = given.number.value

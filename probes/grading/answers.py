@@ -9,7 +9,7 @@ from ..reading.dates import days_in, has_clock, times_in
 from ..reading.language import ENGLISH, holds, language_of, may_turn, words, yes_or_no
 from ..reading.options import Option, chosen, find_options
 from ..reading.units import Unit, converted
-from .amounts import amount_of, grade_amount, margin_of
+from .amounts import amount_of, grade_amount, margin_of, tolerance_of
 from .answer_line import final_answer, plain
 from .grade import RIGHT, WRONG, Asked, Grade, ungraded
 
@@ -120,7 +120,7 @@ def _grade_moment(answer: str, key: datetime, asked: Asked) -> Grade:
 
 def _leeway(tolerance: str, language: str) -> timedelta | None:
     """A bare number is days."""
-    amount = amount_of(tolerance.lstrip("±+-/ "), language)
+    amount = tolerance_of(tolerance, language)
     days = amount and converted(amount.number.value, amount.unit or Unit("day"), Unit("day"))
     return timedelta(days) if days is not None and days < 10**6 else None
 
