@@ -10,42 +10,43 @@ from urllib.parse import urlsplit
 from ..core.errors import InputError
 from ..core.subject import Question
 from ..core.text import digest
-from .bodies import anthropic, gemini, openai
 from .data import Json, obj, string, to_json, without
 from .failures import NO_CACHE
-from .forms.anthropic_system import without_tool_changes
+from .forms.anthropic.system import without_tool_changes
 from .forms.catalog import ANTHROPIC
+from .forms.question import Asking
 from .model import Conversation
 from .servers import ANY_SERVER, Server
 from .treatments.applying import treated
 from .treatments.thoughts import Thought, before_block
 
 # These choose how a reply is delivered, or leave something behind at the provider.
-_DELIVERY = ("stream", "stream_options", "n", "background", "store", "container")
+_DELIVERY = ("stream", "stream_options", "n", "background", "store", "container", "webhook_config")
 # These tie a request to an earlier one, or ask for something else than a reply.
-_SEQUEL = ("thread", "diagnostics", "resumption", "fallback_credit_token", "compaction")
+_SEQUEL = ("thread", "diagnostics", "resumption", "fallback_credit_token", "compaction", "continuation_token")
 # These would keep a model from answering a new question in its own words.
 _SHAPING = (
     "tool_choice",
     "function_call",
     "response_format",
     "output_format",
+    "response_mime_type",
     "stop",
     "stop_sequences",
     "prediction",
 )
-_SERVER_STATE = ("previous_response_id", "conversation", "cachedContent", "cached_content")
+_SERVER_STATE = (
+    "previous_response_id",
+    "previous_interaction_id",
+    "conversation",
+    "cachedContent",
+    "cached_content",
+)
 # These say on whose behalf a call is made, or who pays for it.
-_IDENTITY = ("metadata", "user", "safety_identifier", "labels", "billing_policy")
+_IDENTITY = ("metadata", "user", "safety_identifier", "labels", "billing_policy", "requestMetadata")
 _INCIDENTAL = (*_IDENTITY, "prompt_cache_key", "seed", "model", "context_management")
 PROBE_USER = "driftscope-probe"
 PROBE_HEADERS = {"x-driftscope-probe": "1", **NO_CACHE}
-_FINISHERS = {
-    "chat": openai.chat,
-    "responses": openai.responses,
-    "anthropic": anthropic.messages,
-    "gemini": gemini.contents,
-}
 
 
 def why_not_edit(conversation: Conversation) -> str | None:
@@ -110,7 +111,8 @@ def request_for(
         body["model"] = question.model
     if type(body.get("seed")) is int:
         body["seed"] += question.sample
-    return _FINISHERS[conversation.form.name](body, question, conversation, server)
+    asking = Asking(question, server, conversation.body(), conversation.effort, conversation.offered_tools)
+    return conversation.form.question(body, asking)
 
 
 def _with_question(conversation: Conversation, question: Question) -> Conversation:

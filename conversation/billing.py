@@ -1,10 +1,10 @@
 """The settings of a request that change what it costs."""
 
 from ..core.subject import Tier
-from .bodies.claude_cache import lasts_an_hour
-from .data import string
+from .data import obj, string
 from .forms.catalog import ANTHROPIC, CHAT
-from .forms.gemini import pick
+from .forms.claude_cache import lasts_an_hour
+from .forms.gemini.keys import pick
 from .model import Conversation
 
 # OpenAI takes `fast` as another name for `priority`. Its `ultrafast` is dearer than both.
@@ -14,7 +14,8 @@ _SERVICE_TIERS: dict[str, Tier] = {"priority": "priority", "fast": "priority", "
 def tier(conversation: Conversation) -> Tier | None:
     if conversation.params.get("speed") == "fast":
         return "fast"
-    return _SERVICE_TIERS.get(string(pick(conversation.params, "serviceTier")).lower())
+    asked = pick(conversation.params, "serviceTier")
+    return _SERVICE_TIERS.get(string(obj(asked).get("type") or asked).lower())
 
 
 def hour_cache(conversation: Conversation) -> bool:

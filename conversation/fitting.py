@@ -8,11 +8,10 @@ from dataclasses import replace
 
 from .data import Json, obj, string, without
 from .forms.catalog import ANTHROPIC, CHAT, GEMINI
-from .forms.gemini import omit, pick, put
+from .forms.gemini.keys import omit, pick, put
 from .model import Conversation
 from .model_names import NO_VERSION, claude_version, gpt_version, is_openai_reasoner
 from .servers import Server
-from .treatments.effort import with_setting
 
 _BUDGET = {"type": "enabled", "budget_tokens": 8000}
 _SAMPLING = ("temperature", "top_p", "top_k")
@@ -91,7 +90,7 @@ def _for_openai(conversation: Conversation, model: str, server: Server, asks_for
     elif own and is_openai_reasoner(model) and model != conversation.model:
         effort = _nearest_effort(own, model)
     if effort != form.effort(params):
-        params = with_setting(replace(conversation, params=params), string(effort)).params
+        params = form.with_effort(params, string(effort))
     if effort != own or (is_openai_reasoner(model) and effort != "none"):
         params = without(params, *_NOT_WHILE_REASONING)
     return params

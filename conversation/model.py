@@ -41,9 +41,7 @@ class Conversation:
         key = form.key if form else "messages"
         given, params = request.get(key), without(request, key)
         form = form or form_of(objs(given), params)
-        return cls(
-            form, form.build([Part("user", "text", given)]) if isinstance(given, str) else objs(given), params
-        )
+        return cls(form, objs(form.messages_in(given)), params)
 
     def body(self) -> Json:
         return self.params | {self.form.key: self.messages}

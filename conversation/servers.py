@@ -18,8 +18,10 @@ _OPERATORS: dict[str, Operator] = {
 }
 _COMPLAINTS: dict[Addition, re.Pattern[str]] = {
     "adaptive thinking": re.compile("adaptive"),
-    "cache mark": re.compile("cache_control|prompt_cache_breakpoint"),
-    "higher limit": re.compile(r"max\w*tokens|(output|completion) tokens|context length", re.IGNORECASE),
+    "cache mark": re.compile("cache_control|prompt_cache_breakpoint|cachePoint|prompt caching"),
+    "higher limit": re.compile(
+        r"max\w*tokens|(maximum|output|completion) tokens|context length", re.IGNORECASE
+    ),
 }
 _NO_SUCH_ROUTE = (404, 405, 501)
 

@@ -5,7 +5,7 @@ from typing import Literal
 Status = Literal["complete", "truncated", "refused", "tool_call", "compacted", "failed"]
 # Some local servers give no word at all.
 _FINISHED = ("", "stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token", "end")
-_CALLING = ("tool_calls", "tool_call", "tool_use", "function_call")
+_CALLING = ("tool_calls", "tool_call", "tool_use", "function_call", "requires_action")
 _UNFINISHED: dict[Status, tuple[str, ...]] = {
     "truncated": (
         "length",
@@ -18,6 +18,9 @@ _UNFINISHED: dict[Status, tuple[str, ...]] = {
         "server_timeout",
         "steered",
         "continuation",
+        "requires_continuation",
+        "incomplete",
+        "budget_exceeded",
     ),
     "refused": (
         "refusal",
@@ -31,6 +34,8 @@ _UNFINISHED: dict[Status, tuple[str, ...]] = {
         "language",
         "image_safety",
         "model_armor",
+        "guardrail_intervened",
+        "content_filtered",
     ),
     "tool_call": ("pause_turn", "unexpected_tool_call", "too_many_tool_calls"),
     "compacted": ("compaction",),

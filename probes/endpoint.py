@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import structs
 
 from ..conversation import asking, billing, files
-from ..conversation.bodies.anthropic_betas import betas_of
 from ..conversation.data import Json, count, obj, to_json, without
 from ..conversation.failures import Repeats, failure
 from ..conversation.fitting import fitted
+from ..conversation.forms.anthropic.betas import betas_of
 from ..conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI
 from ..conversation.model import Conversation
 from ..conversation.replies import read_reply

@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from ..conversation.bodies.output_limit import enough_for
+from ..conversation.forms.question import enough_for
 from ..core.subject import Profile
 from ..core.text import plural, short_count
 from .cost import QUESTION_TOKENS, TYPICAL_OUTPUT, Caps

@@ -5,9 +5,9 @@ import threading
 from pathlib import Path
 
 from ...conversation.data import Json, count, obj, objs, string, to_json
-from ...conversation.forms.base import Part
+from ...conversation.forms.base import Answer, Part
 from ...conversation.model_names import caches_at_breakpoints
-from ...conversation.replies import Answer, reply_of
+from ...conversation.replies import reply_of
 from ...core.subject import Reply
 from ..forking.base import COMPACTED, LEAD_IN, Fork, ForkRequest, Site
 from ..forking.child import Child, StopConditions

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from ...conversation.data import obj, to_json
-from ...conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from ...conversation.forms.catalog import form_of_reply
 from ...conversation.model import Conversation
 from ...conversation.replies import read_reply
 from ...core import leftovers
@@ -28,7 +28,6 @@ from .workers import Workers
 TRY_AGAIN = 75  # EX_TEMPFAIL
 _TIMEOUT = 3600.0
 _MOST_BYTES = 64 * 2**20
-_FORMS = {"choices": CHAT, "candidates": GEMINI, "output": RESPONSES, "stop_reason": ANTHROPIC}
 
 
 class _Plain(msgspec.Struct):
@@ -88,7 +87,7 @@ class HarnessSubject(Subject):
         output = run(to_json(request).encode(), question.timeout or _TIMEOUT, cancel)
         try:
             answer = obj(json.loads(output))
-            if form := next((form for key, form in _FORMS.items() if key in answer), None):
+            if form := form_of_reply(answer):
                 return read_reply(form.name, answer)
             return _reply(msgspec.convert(answer, _Plain, strict=False))
         except (ValueError, RecursionError) as error:

@@ -1,17 +1,22 @@
-"""What the four request formats have in common."""
+"""What the formats have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, Literal
+from urllib.parse import quote
 
 from msgspec import Struct
 
+from ...core.records import Basis
 from ...core.sources import Source
 from ...core.subject import BlockKind
-from ..data import Json, obj, objs, string
+from ..data import Json, array, obj, objs, string, without
+from .assembler import Assembler
+from .question import Asking
 
-FormName = Literal["chat", "responses", "anthropic", "gemini"]
+FormName = Literal["chat", "responses", "anthropic", "gemini", "converse", "interactions"]
 Role = Literal["system", "user", "assistant", "tool"]
 # Providers charge from about 250 to 1,600 tokens for an image.
 MEDIA_TOKENS = 1000
@@ -49,11 +54,40 @@ class Tool(Struct, frozen=True):
     schema: Json
 
 
+class Answer(Struct, kw_only=True, gc=False):
+    """A reply as its provider gave it, with the counts put on one footing."""
+
+    messages: list[Json]  # as they would be sent back
+    parts: list[Part]
+    finish: str  # the provider's own word; empty if it never came
+    id: str = ""
+    model: str = ""
+    input: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    hour_cache_write: int | None = None
+    output: int | None = None
+    reasoning: int | None = None
+    reasoning_basis: Basis = "reported"
+    # A gateway wrote the usage for another API's model, and may have counted only the thinking it saw.
+    translated: bool = False
+    has_thinking_blocks: bool = False  # which such a gateway passed on, though they may be empty
+    summarised: bool = False
+    # The format shows a trace of all thinking, so none shown means none done.
+    shows_thinking: bool = False
+
+
 class Form(ABC):
     """`params` is a request body without its messages. No method changes its arguments."""
 
     name: FormName
     key: str  # where a request body keeps its messages
+    reply_key: str  # by which its replies are known
+    # The end of the path that takes its requests. Where that names the model, it has the group `model`.
+    path: re.Pattern[str]
+    provider: str  # as the conventions name it, unless the host tells of another
+    operation = "chat"
+    previous_key = ""  # names an earlier reply in the place of the history, which the provider then holds
 
     @abstractmethod
     def parts(self, message: Json) -> list[Part]: ...
@@ -80,6 +114,39 @@ class Form(ABC):
     @abstractmethod
     def settings(self, tools: Sequence[Tool], effort: str | None) -> Json:
         """Params that offer these tools and ask for this effort."""
+
+    @abstractmethod
+    def with_effort(self, params: Json, level: str) -> Json: ...
+
+    @abstractmethod
+    def answer(self, body: Json) -> Answer: ...
+
+    @abstractmethod
+    def assembler(self) -> Assembler: ...
+
+    @abstractmethod
+    def question(self, body: Json, asking: Asking) -> Json:
+        """The body with what this API needs in a question, beyond the conversation itself."""
+
+    def messages_in(self, given: object) -> list[Any]:
+        """What a request has under `key`, as a list of messages."""
+        return self.build([Part("user", "text", given)]) if isinstance(given, str) else array(given)
+
+    def sampling(self, params: Json) -> Json:
+        """The object that holds the output limit and the temperature."""
+        return params
+
+    def addressed(self, path: str, body: Json) -> tuple[str, Json]:
+        """The path and body to send. Here a body always names its model, which some APIs want in the path."""
+        match = self.path.search(path)
+        if not match or "model" not in match.groupdict():
+            return path, body
+        model = quote(string(body.get("model")), safe="")
+        return path[: match.start("model")] + model + path[match.end("model") :], without(body, "model")
+
+    def unstreamed(self, path: str) -> str:
+        """The path that gives the same reply in one piece."""
+        return path
 
     def system(self, params: Json) -> str:
         """The system prompt, where it is kept outside the messages."""

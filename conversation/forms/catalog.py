@@ -1,21 +1,43 @@
-"""The four forms, and telling them apart by content."""
+"""All the forms, and telling them apart."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ..data import Json, objs, string
-from .anthropic import Anthropic
-from .anthropic_system import TOOL_CHANGES
-from .base import Form
-from .chat import Chat
-from .gemini import Gemini
-from .responses import Responses
-from .responses_updates import SETTING_ITEMS
+from .anthropic.form import Anthropic
+from .anthropic.system import TOOL_CHANGES
+from .base import Form, FormName
+from .chat.form import Chat
+from .converse.form import Converse
+from .gemini.form import Gemini
+from .interactions.form import Interactions
+from .responses.form import Responses
+from .responses.updates import SETTING_ITEMS
 
-CHAT, RESPONSES, ANTHROPIC, GEMINI = Chat(), Responses(), Anthropic(), Gemini()
+CHAT = Chat()
+RESPONSES = Responses()
+ANTHROPIC = Anthropic()
+GEMINI = Gemini()
+CONVERSE = Converse()
+INTERACTIONS = Interactions()
+# A reply of Converse has `output` too, so Responses comes after it.
+FORMS: dict[FormName, Form] = {
+    form.name: form for form in (CHAT, GEMINI, CONVERSE, INTERACTIONS, RESPONSES, ANTHROPIC)
+}
 
 RESPONSES_ITEMS = ("reasoning", "compaction", "item_reference", *SETTING_ITEMS)
 _ANTHROPIC_BLOCKS = ("thinking", "redacted_thinking", "image", "document", "search_result", "compaction")
 _ANTHROPIC_PARAMS = ("system", "betas", "output_config", "context_management", "speed")
+
+
+@lru_cache(maxsize=256)
+def form_at(path: str) -> Form | None:
+    """That of the requests which are posted to this path of a URL."""
+    return next((form for form in FORMS.values() if form.path.search(path)), None)
+
+
+def form_of_reply(body: Json) -> Form | None:
+    return next((form for form in FORMS.values() if form.reply_key in body), None)
 
 
 def is_responses_item(message: Json) -> bool:

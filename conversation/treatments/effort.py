@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from ..data import Json, obj
-from ..forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
-from ..forms.gemini import pick, put
-from ..forms.responses_updates import UPDATE
+from ..data import Json
+from ..forms.catalog import ANTHROPIC, RESPONSES
+from ..forms.responses.updates import UPDATE
 from ..model import Conversation
 from ..model_names import NO_VERSION, claude_version, gpt_version, is_claude, is_gemini
 
@@ -50,15 +49,4 @@ def with_message(conversation: Conversation, level: str) -> Conversation:
 
 
 def with_setting(conversation: Conversation, level: str) -> Conversation:
-    form = conversation.form
-    params = conversation.params
-    if form is GEMINI:
-        config = obj(pick(params, "generationConfig"))
-        thinking = put(obj(pick(config, "thinkingConfig")), "thinkingLevel", level.upper())
-        params = put(params, "generationConfig", put(config, "thinkingConfig", thinking))
-    elif form is CHAT and "reasoning" not in params:
-        params = params | {"reasoning_effort": level}
-    else:
-        key = "output_config" if form is ANTHROPIC else "reasoning"
-        params = params | {key: obj(params.get(key)) | {"effort": level}}
-    return replace(conversation, params=params)
+    return replace(conversation, params=conversation.form.with_effort(conversation.params, level))

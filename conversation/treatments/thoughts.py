@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from ..data import Json, as_object, as_text, string
 from ..forms.base import Part
 from ..forms.catalog import CHAT
-from ..forms.chat import REASONING_KEYS, reasoning_of
+from ..forms.chat.form import REASONING_KEYS, reasoning_of
 from ..model import Conversation
 from ..written_calls import call_in_short, written_call
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 
 from ...conversation.data import Json, obj, objs, to_json
-from ...conversation.replies import read_answer, reply_of
+from ...conversation.forms.catalog import CHAT
+from ...conversation.replies import reply_of
 from ...core.settings import Thresholds
 from ...core.store import Store
 from ...core.subject import Reply
@@ -70,7 +71,7 @@ class Taped(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def reply(self) -> Reply:
-        answer = read_answer("chat", self.response)
+        answer = CHAT.answer(self.response)
         answer.shows_thinking = True  # The server sent all the thinking there was.
         return reply_of(answer)
 

@@ -1,18 +1,16 @@
 """Passing an order for a named session on to the app's other worker processes."""
 
-from ...conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from ...conversation.forms.catalog import FORMS
 from ...conversation.model import Conversation
 from .identity import message_gists
 from .orders import Order
 from .runtime import Shim
 from .wire import Shared
 
-_FORMS = {form.name: form for form in (CHAT, RESPONSES, ANTHROPIC, GEMINI)}
-
 
 def adopt(shim: Shim, shared: Shared) -> None:
     """Takes the session's last request as if this worker had sent it, and then the order."""
-    form, tracker = _FORMS[shared.form], shim.tracker
+    form, tracker = FORMS[shared.form], shim.tracker
     request = Conversation(form, shared.request, labels=shim.labels)
     with tracker.lock:
         line = tracker.line_for(form, (shared.name, ""), shared.request)

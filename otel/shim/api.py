@@ -11,10 +11,9 @@ from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
 from ...conversation.data import obj, plain
-from ...conversation.forms.base import Part
-from ...conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from ...conversation.forms.base import Answer, Part
+from ...conversation.forms.catalog import form_of_reply
 from ...conversation.model import Conversation
-from ...conversation.replies import Answer
 from ...core.errors import Unavailable
 from ...core.records import Event
 from ...core.sources import Source
@@ -109,17 +108,14 @@ def label(text: str, kind: Kind) -> str:
 def record(request: Any, response: Any, *, provider: str = "unknown", duration: float = 0.0) -> None:
     """Records a call made with another client.
 
-    `request` is its body or its messages. `response` is the reply in one of the four providers' forms, or
+    `request` is its body or its messages. `response` is the reply in one of the providers' forms, or
     a `driftscope.core.subject.Reply`.
     """
     if _on is None:
         return
     with Shield("recording a call"):
         body = None if isinstance(response, Reply) else obj(plain(response))
-        forms = (("choices", CHAT), ("candidates", GEMINI), ("output", RESPONSES), ("stop_reason", ANTHROPIC))
-        given = Conversation.of(
-            plain(request), next((form for key, form in forms if key in (body or ())), None)
-        )
+        given = Conversation.of(plain(request), form_of_reply(body or {}))
         exchange = Exchange(
             _on.shim, Destination(given.form, provider), given.params, given.messages, None, sent=True
         )

@@ -7,9 +7,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind, StatusCode
 
 from ...conversation.data import Json, to_json
-from ...conversation.forms.catalog import GEMINI
-from ...conversation.forms.gemini import pick
-from ...conversation.replies import Answer
+from ...conversation.forms.base import Answer
 from ...core.records import Call
 from ...core.subject import Reply
 from .. import attributes as names
@@ -19,7 +17,7 @@ from .outgoing import Outgoing
 from .providers import Providers, app_tracers
 
 SCOPE = "driftscope.shim"
-_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "maxOutputTokens")
+_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens")
 _TOKEN_BUCKETS = [4**power for power in range(14)]
 _SECOND_BUCKETS = [0.01 * 2**power for power in range(14)]
 _OWN = ("driftscope.", "gen_ai.usage.", "gen_ai.conversation.")
@@ -88,9 +86,7 @@ class Backend:
 
     def _describe(self, attributes: names.Attributes, call: Call, exchange: Outgoing, answer: Answer) -> None:
         params = exchange.sent_params
-        sampling: Json = (
-            (pick(params, "generationConfig") or {}) if exchange.destination.form is GEMINI else params
-        )
+        sampling = exchange.destination.form.sampling(params)
         attributes |= _dimensions(call.model, exchange)
         if not answer.model:
             attributes.pop(names.RESPONSE_MODEL, None)
@@ -128,7 +124,7 @@ class Backend:
 def _dimensions(model: str | None, exchange: Outgoing) -> names.Attributes:
     destination = exchange.destination
     values = {
-        names.OPERATION: "generate_content" if destination.form is GEMINI else "chat",
+        names.OPERATION: destination.form.operation,
         names.PROVIDER: destination.provider,
         names.REQUEST_MODEL: exchange.sent_params.get("model"),
         names.RESPONSE_MODEL: model,

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from ...conversation.data import Json, as_object
-from ...conversation.forms.base import Part
+from ...conversation.forms.base import Answer, Part
 from ...conversation.model import Conversation
-from ...conversation.replies import Answer
 from ...core.redaction import redact
 from .. import attributes as names
 

@@ -19,10 +19,11 @@ from typing import Any, Literal
 from ...conversation import chain
 from ...conversation.claims import claims_tests_pass
 from ...conversation.data import Json, string
-from ...conversation.forms.catalog import CHAT, RESPONSES
+from ...conversation.forms.assembler import Assembler
+from ...conversation.forms.base import Answer
+from ...conversation.forms.catalog import CHAT
 from ...conversation.history import settled
-from ...conversation.replies import Answer, read_answer, reply_of
-from ...conversation.streams import Assembler, assembler_for
+from ...conversation.replies import reply_of
 from ...conversation.treatments.thoughts import thought_of
 from ...core import depth
 from ...core.records import Call, Compaction
@@ -143,7 +144,7 @@ class Exchange(Outgoing):
     def assembler(self) -> Assembler:
         """Puts a streamed reply together. Its first use marks the arrival of the first chunk."""
         if self._assembler is None:
-            self._assembler = assembler_for(self.destination.form.name)
+            self._assembler = self.destination.form.assembler()
             self.first_chunk = time.time() - self.started
         return self._assembler
 
@@ -168,7 +169,7 @@ class Exchange(Outgoing):
         if body is None and stream:
             body = stream.body()
             self.error = self.error or stream.error
-        answer = read_answer(self.destination.form.name, body or {})
+        answer = self.destination.form.answer(body or {})
         whole = bool(body) and (stream is None or stream.ended or bool(answer.finish))
         # llama.cpp and its like just leave the field out when a model stops thinking.
         if whole and answer.model == self._line.thinker:
@@ -242,7 +243,7 @@ class Exchange(Outgoing):
         seen = self._request.seen
         if answer.parts:
             anchors.append(anchor_of(self._line.scope, seen[-1].parts if seen else [], answer.parts))
-        held_by_provider = self.destination.form is RESPONSES or "thread" in self._request.settings.params
+        held_by_provider = self.destination.form.previous_key or "thread" in self._request.settings.params
         if answer.id and held_by_provider:
             anchors.append(hash(answer.id))
         return anchors

@@ -1,7 +1,7 @@
 """Requests that name an earlier reply in the place of their history, which the provider holds.
 
-OpenAI has `previous_response_id`. Anthropic has threads, which its `tool_runner` uses by default: a request
-that continues one may not carry a system prompt or tools, and each reply can be continued only once.
+OpenAI and Gemini have a key for that. Anthropic has threads, which its `tool_runner` uses by default: a
+request that continues one may not carry a system prompt or tools, and each reply can be continued only once.
 """
 
 from typing import Any
@@ -9,28 +9,27 @@ from typing import Any
 from ...conversation.asking import continued_message
 from ...conversation.data import Json, string, without
 from ...conversation.forms.base import Form
-from ...conversation.forms.catalog import ANTHROPIC, RESPONSES
+from ...conversation.forms.catalog import ANTHROPIC
 from ...conversation.model import Conversation
 from .identity import message_gists, without_cache_marks
 from .lines import Latest
 
-_PREVIOUS = "previous_response_id"
 _KEPT_BY_THREAD = ("system", "tools")
 
 
 def continued_reply(form: Form, params: Json) -> str:
     """Its id, or empty."""
-    if form is RESPONSES:
-        return string(params.get(_PREVIOUS))
+    if form.previous_key:
+        return string(params.get(form.previous_key))
     return continued_message(params) if form is ANTHROPIC else ""
 
 
 def spelt_out(latest: Latest, params: Json, messages: list[Any]) -> tuple[Json, list[Any]]:
     """The request that continues `latest`, with all of the history that we have seen put back into it."""
     earlier = latest.settings.params
-    if latest.settings.form is RESPONSES:
-        unseen = {_PREVIOUS: earlier[_PREVIOUS]} if earlier.get(_PREVIOUS) else {}
-        return without(params, _PREVIOUS) | unseen, latest.messages() + messages
+    if previous := latest.settings.form.previous_key:
+        unseen = {previous: earlier[previous]} if earlier.get(previous) else {}
+        return without(params, previous) | unseen, latest.messages() + messages
     # Each cache mark was placed for the request that brought it, and one request may have only four.
     history = [without_cache_marks(message) for message in latest.messages()]
     kept = {name: earlier[name] for name in _KEPT_BY_THREAD if name in earlier}

@@ -10,8 +10,7 @@ from opentelemetry.trace import Span, SpanContext
 
 from ...conversation.attribution import Labels
 from ...conversation.data import Json
-from ...conversation.forms.base import Form
-from ...conversation.replies import Answer
+from ...conversation.forms.base import Answer, Form
 from ...core.records import Call, Event, Prompt
 from ...core.subject import Reply
 from .. import attributes as names

@@ -13,8 +13,8 @@ from inspect import isroutine
 from operator import methodcaller
 from typing import Any, cast
 
-from ...conversation.bodies.anthropic_betas import betas_of
 from ...conversation.data import Json, obj, objs, string
+from ...conversation.forms.anthropic.betas import betas_of
 from ...conversation.forms.base import Form, Part
 from ...conversation.forms.catalog import ANTHROPIC, CHAT, RESPONSES
 from . import probe_headers, sending, tap

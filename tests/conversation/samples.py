@@ -7,7 +7,6 @@ import httpx
 from driftscope.conversation.forms.base import Part, Tool
 from driftscope.conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
 from driftscope.conversation.model import Conversation
-from driftscope.conversation.replies import read_answer
 from driftscope.probes.endpoint_address import address_of
 from tests.rig.incoming import Request
 from tests.rig.model import Reply, ScriptedModel, ToolCall, in_turn
@@ -39,7 +38,7 @@ def history(name):
             following = [Part("user", "text", prompt)]
             while following:
                 messages = messages + form.build(following)
-                answer = read_answer(name, http.post(url, json=params | {form.key: messages}).json())
+                answer = form.answer(http.post(url, json=params | {form.key: messages}).json())
                 messages = messages + answer.messages
                 following = [
                     Part(

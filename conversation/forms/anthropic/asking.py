@@ -1,14 +1,9 @@
 """A question's body for Anthropic Messages."""
 
-from ...core.subject import Question
-from ..data import Json, count, obj, objs, string, without
-from ..forms.catalog import ANTHROPIC
-from ..model import Conversation
-from ..servers import Server
-from . import claude_cache
-from .output_limit import output_limit
+from ...data import Json, count, obj, objs, string, without
+from .. import claude_cache
+from ..question import Asking
 
-_LAST_RESORT_LIMIT = 16_000
 _MESSAGE_KEYS = ("role", "content", "output_config", "clear_at")
 # Tool types that act only if the caller runs them. A tool search reads the definitions and no more.
 _HARMLESS_TOOLS = (
@@ -23,29 +18,25 @@ _HARMLESS_TOOLS = (
 )
 
 
-def messages(body: Json, question: Question, whole: Conversation, server: Server) -> Json:
-    body = _without_compacting(body) | {"max_tokens": _limit(body, question, whole, server)}
-    sent = [{key: one[key] for key in _MESSAGE_KEYS if key in one} for one in objs(body[ANTHROPIC.key])]
-    body[ANTHROPIC.key] = sent
+def finished(body: Json, asking: Asking) -> Json:
+    question = asking.question
+    budget = count(obj(body.get("thinking")).get("budget_tokens"))
+    limit = asking.claude_limit(count(body.get("max_tokens")), budget)
+    body = _without_compacting(body) | {"max_tokens": limit}
+    sent = [{key: one[key] for key in _MESSAGE_KEYS if key in one} for one in objs(body["messages"])]
+    body["messages"] = sent
     if question.text is not None and "output_config" in body:
         body["output_config"] = without(obj(body["output_config"]), "format")
     # Another tool choice than the app's misses its cached messages, so one that forces nothing stays.
-    if obj(choice := whole.params.get("tool_choice")).get("type") in ("auto", "none"):
+    if obj(choice := asking.whole.get("tool_choice")).get("type") in ("auto", "none"):
         body["tool_choice"] = choice
-    if body.get("mcp_servers") or not all(map(_is_harmless, whole.offered_tools)):
+    if body.get("mcp_servers") or not all(map(_is_harmless, asking.tools)):
         body["tool_choice"] = {"type": "none"}
-    if not server.takes("cache mark"):
+    if not asking.server.takes("cache mark"):
         return body
     prompts = [place for place, message in enumerate(sent) if message.get("role") == "user"]
     shared = prompts[-1] if question.text else len(sent)
-    return claude_cache.marked(body, shared, claude_cache.lasts_an_hour(whole.body()))
-
-
-def _limit(body: Json, question: Question, whole: Conversation, server: Server) -> int:
-    own = count(body.get("max_tokens"))
-    limit = output_limit(own, question, whole.effort, server, needed=True) or own or _LAST_RESORT_LIMIT
-    budget = count(obj(body.get("thinking")).get("budget_tokens")) or 0
-    return limit if limit > budget else budget + min(limit, _LAST_RESORT_LIMIT)
+    return claude_cache.marked(body, shared, claude_cache.lasts_an_hour(asking.whole))
 
 
 def _is_harmless(tool: Json) -> bool:
@@ -54,7 +45,7 @@ def _is_harmless(tool: Json) -> bool:
 
 def _without_compacting(body: Json) -> Json:
     """Edits that clear old results or thinking stay, since they decide what the model sees."""
-    blocks = (block for message in objs(body[ANTHROPIC.key]) for block in objs(message.get("content")))
+    blocks = (block for message in objs(body["messages"]) for block in objs(message.get("content")))
     was_compacted = any(block.get("type") == "compaction" for block in blocks)
     edits: list[Json] = []
     for edit in objs(obj(body.get("context_management")).get("edits")):

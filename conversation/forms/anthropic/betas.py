@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..data import Json, array, obj, objs, string
+from ...data import Json, array, obj, objs, string
 
 _OF_DISPLAY = {
     "updates": "thinking-display-updates-2026-08-18",

@@ -4,10 +4,10 @@ The automatic one is at the end of the question, where it serves no other questi
 """
 
 from ..data import Json, obj, objs, string, without
-from ..forms.base import Form
-from ..forms.catalog import RESPONSES
 from ..model_names import caches_at_breakpoints, gpt_version, is_claude
 from ..servers import Server
+from .base import Form
+from .question import Asking
 
 _MARK = "prompt_cache_breakpoint"
 _OPTIONS = "prompt_cache_options"
@@ -16,7 +16,14 @@ _LEAD_IN = "Message:\n"
 _LISTS = ("content", "output")
 
 
-def takes_breakpoints(whole: Json, form: Form, model: str, server: Server) -> bool:
+def with_breakpoint(body: Json, form: Form, asking: Asking) -> Json:
+    if not _takes_breakpoints(asking.whole, form, string(body.get("model")), asking.server):
+        return _unmarked(body, form)
+    # Every replay of a view is the same request, so the automatic breakpoint serves it.
+    return _marked(body, form) if asking.question.text else body
+
+
+def _takes_breakpoints(whole: Json, form: Form, model: str, server: Server) -> bool:
     """Earlier models and many other servers refuse them. `whole` is the conversation's own request."""
     version = gpt_version(model)
     if not server.takes("cache mark") or (version and not caches_at_breakpoints(model)):
@@ -25,14 +32,14 @@ def takes_breakpoints(whole: Json, form: Form, model: str, server: Server) -> bo
         return True
     if is_claude(model):
         # OpenRouter turns a breakpoint into Claude's own mark.
-        return form is RESPONSES and server.operator == "openrouter"
+        return form.name == "responses" and server.operator == "openrouter"
     return bool(version and server.operator)
 
 
-def marked(body: Json, form: Form) -> Json:
+def _marked(body: Json, form: Form) -> Json:
     """With a breakpoint just before the question, which is the last message."""
     *context, question = body[form.key]
-    kind = "input_text" if form is RESPONSES else "text"
+    kind = "input_text" if form.name == "responses" else "text"
     content = [
         {"type": kind, "text": _LEAD_IN, _MARK: {"mode": "explicit"}},
         {"type": kind, "text": string(question["content"])},
@@ -43,7 +50,7 @@ def marked(body: Json, form: Form) -> Json:
     return without(body, _OPTIONS) | options | {form.key: [*context, question | {"content": content}]}
 
 
-def unmarked(body: Json, form: Form) -> Json:
+def _unmarked(body: Json, form: Form) -> Json:
     return without(body, _OPTIONS) | {form.key: [_without_breakpoints(one) for one in body[form.key]]}
 
 

@@ -6,9 +6,9 @@ One that has content must follow a user's message, and be last or come before a 
 from collections.abc import Sequence
 from itertools import groupby
 
-from ...core.text import as_reminder
-from ..data import Json, obj, objs, string, without
-from .base import joined
+from ....core.text import as_reminder
+from ...data import Json, obj, objs, string, without
+from ..base import joined
 
 TOOL_CHANGES = ("tool_addition", "tool_removal")
 

@@ -6,7 +6,7 @@ Its `remove` lists bare references.
 
 from collections.abc import Sequence
 
-from ..data import Json, obj, objs, string, without
+from ...data import Json, obj, objs, string, without
 
 UPDATE = "configuration_update"
 SETTING_ITEMS = (UPDATE, "additional_tools")

@@ -1,16 +1,14 @@
 """A question's body for Gemini generateContent."""
 
-from ...core.subject import Question
-from ..data import Json, count, obj, objs, without
-from ..forms.gemini import omit, pick, put
-from ..model import Conversation
-from ..servers import Server
-from .output_limit import output_limit
+from ...data import Json, count, obj, objs, without
+from ..question import Asking
+from .keys import omit, pick, put
 
 
-def contents(body: Json, question: Question, whole: Conversation, server: Server) -> Json:
+def finished(body: Json, asking: Asking) -> Json:
+    question = asking.question
     config = obj(pick(body, "generationConfig"))
-    limit = output_limit(count(pick(config, "maxOutputTokens")), question, whole.effort, server)
+    limit = asking.output_limit(count(pick(config, "maxOutputTokens")))
     config = omit(config, "candidateCount", "maxOutputTokens")
     if limit:
         config["maxOutputTokens"] = limit

@@ -1,39 +1,28 @@
-"""Gemini generateContent. Keys are read in the REST spelling and in the Python SDK's."""
+"""A request, read into parts and written back."""
 
 import re
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
 
-from ..data import Json, array, as_object, obj, objs, string, to_json, without
-from .base import Edit, Form, Part, Role, Tool, data_url, edited, inline_image, joined, runs
+from ...data import Json, array, as_object, obj, objs, string, to_json, without
+from ..assembler import Assembler
+from ..base import Answer, Edit, Form, Part, Role, Tool, data_url, edited, inline_image, joined, runs
+from ..question import Asking
+from . import reply, stream
+from .asking import finished
+from .keys import omit, pick, put
 
 # Gemini 3 refuses a function call without a signature; it documents this one for calls it did not make.
 UNSIGNED = "skip_thought_signature_validator"
 _LEVELS = {level: level for level in ("minimal", "low", "medium", "high")} | {"xhigh": "high", "max": "high"}
 
 
-@cache
-def snake(name: str) -> str:
-    return re.sub("[A-Z]", lambda match: f"_{match[0].lower()}", name)
-
-
-def pick(source: Json, name: str) -> Any:
-    value = source.get(name)
-    return source.get(snake(name)) if value is None else value
-
-
-def omit(source: Json, *names: str) -> Json:
-    return without(source, *names, *map(snake, names))
-
-
-def put(source: Json, name: str, value: object) -> Json:
-    return omit(source, name) | {name: value}
-
-
 class Gemini(Form):
     name = "gemini"
     key = "contents"
+    reply_key = "candidates"
+    path = re.compile("/(?P<model>[^/:]+):(?:streamG|g)enerateContent$")
+    provider = "gcp.gemini"
+    operation = "generate_content"
 
     def parts(self, message: Json) -> list[Part]:
         role: Role = "assistant" if message.get("role") == "model" else "user"
@@ -96,6 +85,26 @@ class Gemini(Form):
         ]
         offered = {"tools": [{"functionDeclarations": functions}]} if tools else {}
         return {"generationConfig": {"thinkingConfig": thinking}} | offered
+
+    def with_effort(self, params: Json, level: str) -> Json:
+        config = self.sampling(params)
+        thinking = put(obj(pick(config, "thinkingConfig")), "thinkingLevel", level.upper())
+        return put(params, "generationConfig", put(config, "thinkingConfig", thinking))
+
+    def sampling(self, params: Json) -> Json:
+        return obj(pick(params, "generationConfig"))
+
+    def unstreamed(self, path: str) -> str:
+        return path.replace(":streamGenerateContent", ":generateContent")
+
+    def answer(self, body: Json) -> Answer:
+        return reply.read(self, body)
+
+    def assembler(self) -> Assembler:
+        return stream.Stream()
+
+    def question(self, body: Json, asking: Asking) -> Json:
+        return finished(body, asking)
 
 
 def _part(role: Role, item: Json) -> Part:

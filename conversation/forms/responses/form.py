@@ -1,12 +1,16 @@
-"""OpenAI Responses, where messages, reasoning, calls and results are items of one list."""
+"""A request, in which messages, reasoning, calls and results are items of one list."""
 
+import re
 from collections.abc import Sequence
 
-from ...core.sources import Source
-from ..data import Json, array, as_text, obj, objs, string, to_json, without
-from . import responses_updates
-from .base import EFFORT_LEVELS, Edit, Form, Part, Role, Tool, edited, joined, media_in, paragraphs
-from .chat import ROLES
+from ....core.sources import Source
+from ...data import Json, array, as_text, obj, objs, string, to_json, without
+from ..assembler import Assembler
+from ..base import EFFORT_LEVELS, Answer, Edit, Form, Part, Role, Tool, edited, joined, media_in, paragraphs
+from ..chat.form import ROLES
+from ..question import Asking
+from . import reply, stream, updates
+from .asking import finished
 
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
@@ -15,10 +19,14 @@ _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 class Responses(Form):
     name = "responses"
     key = "input"
+    reply_key = "output"
+    path = re.compile("/responses$")
+    provider = "openai"
+    previous_key = "previous_response_id"
 
     def parts(self, message: Json) -> list[Part]:
         kind = string(message.get("type")) or "message"
-        if kind in responses_updates.SETTING_ITEMS:
+        if kind in updates.SETTING_ITEMS:
             return []
         if kind != "message":
             return [_item(kind, message)]
@@ -67,16 +75,28 @@ class Responses(Form):
         return params | ({"reasoning": {"effort": effort}} if effort in EFFORT_LEVELS else {})
 
     def settings_in(self, message: Json) -> Json | None:
-        return message if message.get("type") in responses_updates.SETTING_ITEMS else None
+        return message if message.get("type") in updates.SETTING_ITEMS else None
 
     def effort_set_by(self, message: Json) -> str | None:
-        return self.effort(message) if message.get("type") == responses_updates.UPDATE else None
+        return self.effort(message) if message.get("type") == updates.UPDATE else None
 
     def offered_tools(self, params: Json, messages: list[Json]) -> list[Json]:
-        return responses_updates.changed_tools(objs(params.get("tools")), messages)
+        return updates.changed_tools(objs(params.get("tools")), messages)
 
     def arranged(self, params: Json, messages: list[Json]) -> list[Json]:
-        return responses_updates.merged(messages)
+        return updates.merged(messages)
+
+    def with_effort(self, params: Json, level: str) -> Json:
+        return params | {"reasoning": obj(params.get("reasoning")) | {"effort": level}}
+
+    def answer(self, body: Json) -> Answer:
+        return reply.read(self, body)
+
+    def assembler(self) -> Assembler:
+        return stream.Stream()
+
+    def question(self, body: Json, asking: Asking) -> Json:
+        return finished(self, body, asking)
 
 
 def _content(role: Role, item: Json, position: int) -> Part:

@@ -1,12 +1,13 @@
-"""Anthropic Messages."""
+"""A request, read into parts and written back."""
 
 import re
 from collections.abc import Sequence
 
-from ...core.sources import Source
-from ..data import Json, array, as_object, as_text, obj, objs, string, to_json
-from . import anthropic_system
-from .base import (
+from ....core.sources import Source
+from ...data import Json, array, as_object, as_text, obj, objs, string, to_json
+from ..assembler import Assembler
+from ..base import (
+    Answer,
     Edit,
     Form,
     Part,
@@ -20,6 +21,9 @@ from .base import (
     paragraphs,
     runs,
 )
+from ..question import Asking
+from . import reply, stream, system
+from .asking import finished
 
 _EFFORTS = {level: level for level in ("low", "medium", "high", "xhigh", "max")} | {"minimal": "low"}
 
@@ -27,6 +31,9 @@ _EFFORTS = {level: level for level in ("low", "medium", "high", "xhigh", "max")}
 class Anthropic(Form):
     name = "anthropic"
     key = "messages"
+    reply_key = "stop_reason"
+    path = re.compile("/v1/messages$")
+    provider = "anthropic"
 
     def parts(self, message: Json) -> list[Part]:
         named, content = message.get("role"), message.get("content")
@@ -39,7 +46,7 @@ class Anthropic(Form):
         if role != "system":
             return parts
         kinds = [block.get("type") for block in objs(content)]
-        return [part for part in parts if kinds[part.position] not in anthropic_system.TOOL_CHANGES]
+        return [part for part in parts if kinds[part.position] not in system.TOOL_CHANGES]
 
     def edit(self, message: Json, edits: Sequence[Edit], voided: bool) -> Json | None:
         if not edits:
@@ -91,17 +98,29 @@ class Anthropic(Form):
         return params
 
     def settings_in(self, message: Json) -> Json | None:
-        return anthropic_system.settings_in(message)
+        return system.settings_in(message)
 
     def effort_set_by(self, message: Json) -> str | None:
         return string(obj(message.get("output_config")).get("effort")) or None
 
     def offered_tools(self, params: Json, messages: list[Json]) -> list[Json]:
-        changes = [change for message in messages for change in anthropic_system.tool_changes(message)]
-        return anthropic_system.changed_tools(objs(params.get("tools")), changes)
+        changes = [change for message in messages for change in system.tool_changes(message)]
+        return system.changed_tools(objs(params.get("tools")), changes)
 
     def arranged(self, params: Json, messages: list[Json]) -> list[Json]:
-        return anthropic_system.well_placed(messages)
+        return system.well_placed(messages)
+
+    def with_effort(self, params: Json, level: str) -> Json:
+        return params | {"output_config": obj(params.get("output_config")) | {"effort": level}}
+
+    def answer(self, body: Json) -> Answer:
+        return reply.read(self, body)
+
+    def assembler(self) -> Assembler:
+        return stream.Stream()
+
+    def question(self, body: Json, asking: Asking) -> Json:
+        return finished(body, asking)
 
 
 def _part(role: Role, block: Json) -> Part:

@@ -1,10 +1,27 @@
-"""OpenAI Chat Completions, and the servers that copy it."""
+"""A request, read into parts and written back."""
 
 import re
 from collections.abc import Sequence
 
-from ..data import Json, array, as_text, obj, objs, string, without
-from .base import EFFORT_LEVELS, Edit, Form, Part, Role, Tool, edited, joined, media_in, paragraphs, runs
+from ...data import Json, array, as_text, obj, objs, string, without
+from ..assembler import Assembler
+from ..base import (
+    EFFORT_LEVELS,
+    Answer,
+    Edit,
+    Form,
+    Part,
+    Role,
+    Tool,
+    edited,
+    joined,
+    media_in,
+    paragraphs,
+    runs,
+)
+from ..question import Asking
+from . import reply, stream
+from .asking import finished
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -30,6 +47,9 @@ def reasoning_of(message: Json) -> str:
 class Chat(Form):
     name = "chat"
     key = "messages"
+    reply_key = "choices"
+    path = re.compile("/chat/completions$")
+    provider = "openai"
 
     def parts(self, message: Json) -> list[Part]:
         role, content = ROLES.get(string(message.get("role")), "user"), message.get("content")
@@ -112,6 +132,20 @@ class Chat(Form):
             else message
             for message in messages
         ]
+
+    def with_effort(self, params: Json, level: str) -> Json:
+        if "reasoning" in params:
+            return params | {"reasoning": obj(params["reasoning"]) | {"effort": level}}
+        return params | {"reasoning_effort": level}
+
+    def answer(self, body: Json) -> Answer:
+        return reply.read(self, body)
+
+    def assembler(self) -> Assembler:
+        return stream.Stream()
+
+    def question(self, body: Json, asking: Asking) -> Json:
+        return finished(self, body, asking)
 
 
 def _result(message: Json) -> Part:

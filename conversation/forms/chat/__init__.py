@@ -1,0 +1,1 @@
+"""OpenAI Chat Completions, and the servers that copy it."""
