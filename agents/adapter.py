@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..core.cli_headers import CliHeaders
 from .transcript import Location, file_stamp
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ class Adapter(ABC):
     headless_arguments: tuple[str, ...] = ()  # They start a one-shot run, with no prompt to type at.
     one_file_for_all = False  # A transcript holds many sessions, so a place in it is a time.
     shown_id_length = 8
+    headers: CliHeaders | None = None  # by which its model calls name their session
 
     @abstractmethod
     def home(self, environment: Environment) -> Path:

@@ -29,6 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
     except OSError as error:
         return _fail(str(error), Exit.COULD_NOT_RUN)
+    except ModuleNotFoundError as error:
+        way_out = "driftscope-shim leaves it out; install driftscope itself, such as with `uv tool install`"
+        return _fail(f"this needs the package {error.name}. {way_out}", Exit.COULD_NOT_RUN)
     except Exception as error:
         # Python's own exit code for this is 1, which would be read as a verdict.
         from ..core.failure_log import failure_log, log_failure

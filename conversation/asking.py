@@ -46,7 +46,8 @@ _SERVER_STATE = (
 _IDENTITY = ("metadata", "user", "safety_identifier", "labels", "billing_policy", "requestMetadata")
 _INCIDENTAL = (*_IDENTITY, "prompt_cache_key", "seed", "model", "context_management")
 PROBE_USER = "driftscope-probe"
-PROBE_HEADERS = {"x-driftscope-probe": "1", **NO_CACHE}
+PROBE_HEADER = "x-driftscope-probe"
+PROBE_HEADERS = {PROBE_HEADER: "1", **NO_CACHE}
 
 
 def why_not_edit(conversation: Conversation) -> str | None:

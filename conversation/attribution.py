@@ -3,10 +3,12 @@
 import re
 import threading
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from ..core.sources import Source
 from ..core.text import estimate_tokens
 from .forms.base import MEDIA_TOKENS, Part
+from .tools import source_of
 
 Segment = tuple[str, Source]
 
@@ -31,6 +33,7 @@ class Labels:
 
     def __init__(self, most_texts: int = 512, most_characters: int = 16 * 2**20) -> None:
         self._sources: dict[str, Source] = {}
+        self.tools: tuple[tuple[str, Source], ...] = ()  # patterns of names, and what those tools return
         self._characters = 0
         self._most = most_texts, most_characters
         self._lock = threading.Lock()
@@ -74,6 +77,13 @@ def segments(part: Part, default: Source | None = None, labels: Labels | None = 
     if "<" in text:
         spans += _tagged(text, part.role == "assistant")
     return _cut(text, spans, source) if spans else [(text, source)]
+
+
+def source_of_result(tool_name: str | None, arguments: str, labels: Labels | None) -> Source:
+    for pattern, source in labels.tools if labels else ():
+        if fnmatchcase(tool_name or "", pattern):
+            return source
+    return source_of(tool_name or "", arguments)
 
 
 def tokens_of(part: Part, text: str) -> int:

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 from ..core.sources import Source
 from ..core.subject import Block
-from .attribution import Labels, Segment, segments, tokens_of
+from .attribution import Labels, Segment, segments, source_of_result, tokens_of
 from .data import Json
 from .forms.base import Form, Part
-from .tools import source_of
 
 OUTSIDE = -1  # the message index of a system prompt that is not a message
 _TOOL_KINDS = ("tool_call", "tool_result")
@@ -71,7 +70,7 @@ class BlockReader:
     def _result(self, part: Part) -> LocatedBlock:
         call = self._answered(part)
         name = call.tool_name if call else part.tool_name
-        default = source_of(name or "", call.text if call else "")
+        default = source_of_result(name, call.text if call else "", self._labels)
         [(text, source)] = segments(part, default, self._labels)
         id = call.tool_call_id if call else None
         return LocatedBlock(self._block(part, text, source, self.messages, name, id), part, call)

@@ -102,6 +102,11 @@ def fork_folder() -> Scratch:
     return Scratch(paths.private_dir(_forks()))
 
 
+def has_forks() -> bool:
+    """Whether any driftscope of this user has a session open to fork."""
+    return any(_forks().glob("*"))
+
+
 def remove_abandoned_forks() -> None:
     for folder in _forks().glob("*"):
         with suppress(OSError):  # It is in use, or has just gone.

@@ -25,12 +25,16 @@ _NAME_FIELDS = ("model", "provider", "effort", "prompt")
 _INFO_FIELDS = tuple(
     name for name in SessionInfo.__struct_fields__ if name not in ("session", "id", "time", "claim")
 )
+# Release 1 made its keys from the fields before these, and a stored key must not change.
+_PLACE_FIELDS = ("host", "pod", "environment")
 
 
 def key(event: Event) -> str:
     """An event's identity. Each distinct SessionInfo is kept, to be combined in order by `combine_info`."""
     if type(event) is SessionInfo:
-        return f"SessionInfo:{event.session}:{digest(*(str(getattr(event, n)) for n in _INFO_FIELDS))}"
+        is_placed = event.host or event.pod or event.environment
+        fields = _INFO_FIELDS if is_placed else _INFO_FIELDS[: -len(_PLACE_FIELDS)]
+        return f"SessionInfo:{event.session}:{digest(*(str(getattr(event, name)) for name in fields))}"
     return f"{type(event).__name__}:{event.id}"
 
 
@@ -46,6 +50,21 @@ def merge(a: E, b: E) -> E:
     owner = min(a, b, key=lambda event: (event.claim, event.session, event.time))
     fuller = max(a, b, key=_fullness)
     return replace(fuller, session=owner.session, time=owner.time, claim=owner.claim)
+
+
+def with_reported_reasoning(calls: list[Call], provisional: Iterable[Call]) -> list[Call]:
+    """A CLI may not log the provider's count, which the proxy has seen. The other counts pair the two."""
+    reported = {
+        (c.input_tokens, c.output_tokens): c for c in provisional if c.basis == "reported" and c.input_tokens
+    }
+
+    def corrected(call: Call) -> Call:
+        seen = reported.get((call.input_tokens or 0, call.output_tokens))
+        if seen is None or call.basis == "reported":
+            return call
+        return replace(call, reasoning_tokens=seen.reasoning_tokens, basis=seen.basis)
+
+    return [*map(corrected, calls)] if reported else calls
 
 
 def combine_info(session: str, sightings: Iterable[SessionInfo]) -> SessionInfo:

@@ -73,6 +73,10 @@ class SessionInfo(Record, kw_only=True):
     context_window: int | None = None
     forked_from: str | None = None
     continues: str | None = None  # the session that handed off to this one
+    # Where an app runs, from its telemetry.
+    host: str | None = None
+    pod: str | None = None
+    environment: str | None = None
 
 
 class Prompt(Record, kw_only=True):

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from .merge import combine_info, key, merge
+from .merge import combine_info, key, merge, with_reported_reasoning
 from .records import (
     PROVISIONAL,
     Basis,
@@ -51,6 +51,11 @@ class Session:
         if self.prompts and self.prompts[0].continues and not self.info.continues:
             self.info = replace(self.info, continues=self.prompts[0].continues)
         self.calls = ordered(Call)
+        if len(self.calls) < len(by_type[Call]):
+            provisional = sorted(
+                (call for call in by_type[Call] if call.id[:1] == PROVISIONAL), key=_in_order
+            )
+            self.calls = with_reported_reasoning(self.calls, provisional)
         self.tool_uses = ordered(ToolUse)
         self.compactions = ordered(Compaction)
         self.probe_results = ordered(ProbeResult)

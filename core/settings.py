@@ -33,6 +33,7 @@ class Limits(ConfigTable, frozen=True):
     line_bytes: Positive = 64 * 2**20
     otlp_request_bytes: Positive = 64 * 2**20
     json_depth: Annotated[int, Meta(gt=0, le=500)] = 200
+    proxy_request_bytes: Positive = 64 * 2**20
 
 
 DEFAULT_LIMITS = Limits()

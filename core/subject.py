@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 
 from .errors import Unavailable
-from .records import Basis, Visibility
+from .records import Basis, Event, Visibility
 from .sources import Source
 from .treatment import UNTREATED, Treatment
 
@@ -272,6 +272,9 @@ class Subject(ABC):
     def shortfall(self) -> str | None:
         """Why the change that was just made will not reach all of the session's requests, or None."""
         return None
+
+    def report(self, events: Sequence[Event]) -> None:  # noqa: B027 - most have no telemetry of their own
+        """Sends what an action measured or did to wherever the session's own telemetry goes."""
 
     def close(self) -> None:  # noqa: B027 - most Subjects hold nothing
         """Releases scratch files and connections."""

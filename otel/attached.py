@@ -14,6 +14,7 @@ import msgspec
 from ..conversation.data import to_json
 from ..core.errors import Unavailable
 from ..core.paths import runtime_dir, runtime_path
+from ..core.records import Event, Finding, Mitigation, ProbeResult
 from ..core.services import own_name
 from ..core.subject import Block, Capability, Profile, Question, Reply, Subject, View
 from ..core.treatment import Treatment
@@ -55,7 +56,7 @@ def open_subject(session_id: str, service: str | None = None) -> "AttachedSubjec
     opened = ours[chosen]
     assert opened.text and opened.profile
     profile = msgspec.structs.replace(opened.profile, session=session_id)
-    return AttachedSubject(chosen, opened.text, profile, _fellows(chosen, answers), service)
+    return AttachedSubject(chosen, opened.text, profile, _fellows(chosen, answers), service or opened.service)
 
 
 def _is_of(answer: Result | None, service: str | None) -> bool:
@@ -67,6 +68,8 @@ def _fellows(chosen: Path, answers: dict[Path, Result | None]) -> list[Path]:
     """The service's other processes that may get the next request: siblings, and all that have had one."""
     own = answers[chosen]
     assert own
+    if own.alone:
+        return []
     parent = _parent(chosen)
     return [
         path
@@ -92,7 +95,7 @@ class AttachedSubject(Subject):
         self._path = path
         self._profile = profile
         self._fellows = fellows
-        self._service = service
+        self.service = service
         self._message = Message(action="close", session=profile.session, handle=handle)
         self._shortfall: str | None = None
 
@@ -133,7 +136,7 @@ class AttachedSubject(Subject):
         return reply
 
     def reopened(self) -> "AttachedSubject":
-        subject = open_subject(self._profile.session, self._service)
+        subject = open_subject(self._profile.session, self.service)
         if subject is None:
             raise Unavailable("the app has exited, or no longer has this session")
         return subject
@@ -151,6 +154,17 @@ class AttachedSubject(Subject):
 
     def treat(self, treatment: Treatment) -> None:
         self._order(action="treat", treatment=treatment)
+
+    def report(self, events: Sequence[Event]) -> None:
+        name = own_name(self._profile.session, self.service)
+        verdicts = [
+            msgspec.structs.replace(event, session=name)
+            for event in events
+            if isinstance(event, Finding | ProbeResult | Mitigation)
+        ]
+        if verdicts:
+            with suppress(Unavailable):  # The app has gone, or runs release 1.
+                self._call(action="report", verdicts=verdicts)
 
     def shortfall(self) -> str | None:
         return self._shortfall

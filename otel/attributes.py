@@ -54,6 +54,11 @@ SERVER_PORT = "server.port"
 TOKEN_USAGE_METRIC = "gen_ai.client.token.usage"
 DURATION_METRIC = "gen_ai.client.operation.duration"
 FIRST_CHUNK_METRIC = "gen_ai.client.operation.time_to_first_chunk"
+# On the resource.
+HOST = "host.name"
+POD = "k8s.pod.name"
+ENVIRONMENTS = ("deployment.environment.name", "deployment.environment")
+TURN_SPAN = "driftscope.turn"
 
 # Marks a span as ours and says what it holds: call, tooluse, prompt, compaction or sessioninfo.
 RECORD = "driftscope.record"

@@ -50,7 +50,7 @@ def same_examples_in_any_order():
 
 @pytest.fixture(scope="session")
 def one_certificate(tmp_path_factory):
-    """Each HTTP client loads every trusted certificate when it is made, and no test speaks TLS."""
+    """Each HTTP client loads every trusted certificate when it is made, and tests of TLS bring their own."""
     first, end, _ = Path(certifi.where()).read_text().partition("-----END CERTIFICATE-----\n")
     path = tmp_path_factory.mktemp("trusted") / "certificate.pem"
     path.write_text(first + end)

@@ -14,6 +14,7 @@ PACKAGES = [link.name for link in (ROOT / "src" / "driftscope").iterdir() if lin
 # These open a Subject that another module defines.
 OPENERS = {
     "audit/gate/builds.py": {"HarnessSubject"},
+    "monitor/actions/targets.py": {"BehindProxySubject"},
     "monitor/demo/player.py": {"SimulatedSubject", "TapedSubject"},
     "otel/shim/server.py": {"LocalSubject"},
 }

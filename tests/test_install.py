@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 
 from bench.screen import Terminal
+from driftscope.core.store import Store
 from tests.events import write_claude
+from tests.otel.serving import Serve, sink
 from tests.rig.model import ScriptedModel, Thinker
 from tests.rig.tmux import wait_for
-from tests.rig.tools import install, installing
+from tests.rig.tools import install, installing, uv
 
 pytestmark = pytest.mark.outside
 ROOT = Path(__file__).parent.parent
@@ -25,6 +27,14 @@ instrument()
 with session("installed-app"):
     client = openai.OpenAI(base_url=sys.argv[1], api_key="dummy")
     client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hello"}])
+"""
+MIDDLEWARE = """
+from driftscope import otel
+from driftscope.discipline.middleware import checklist, correction, keep_rules
+from driftscope.mitigation import routing
+from driftscope.mitigation.middleware import checkpoints, prompt_rules, routes
+for one in (checklist, correction, keep_rules, checkpoints(1), prompt_rules, routes):
+    otel.add_middleware(one)
 """
 
 
@@ -40,15 +50,7 @@ def newest_python():
 
 
 @pytest.fixture(scope="module")
-def uv():
-    with installing("uv", "uv") as (folder, missing):
-        if missing:
-            install(sys.executable, "-m", "pip", "install", "--upgrade", "--target", folder, "uv")
-    return folder / "bin" / "uv"
-
-
-@pytest.fixture(scope="module")
-def origins(tmp_path_factory, uv):
+def origins(tmp_path_factory):
     """A repository of the tracked files as they are now, and the wheel built from its source archive."""
     source, built = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("built")
     tracked = subprocess.run(["git", "ls-files", "-z"], cwd=ROOT, capture_output=True, text=True, check=True)
@@ -59,7 +61,7 @@ def origins(tmp_path_factory, uv):
     author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
     for arguments in (("init",), ("add", "."), (*author, "commit", "-m", "Source")):
         install("git", *arguments, cwd=source)
-    install(uv, "build", "--python", sys.executable, "--out-dir", built, source)
+    install(uv(), "build", "--python", sys.executable, "--out-dir", built, source)
     return {"wheel": next(built.glob("*.whl")), "git": f"git+{source.as_uri()}"}
 
 
@@ -72,14 +74,14 @@ def origins(tmp_path_factory, uv):
         ("uv", "wheel", "newest"),
     ],
 )
-def test_the_demo_real_sessions_and_the_shim_work(home, uv, origins, installer, origin, version):
+def test_the_demo_real_sessions_and_the_shim_work(home, origins, installer, origin, version):
     venv = home / "venv"
     python, driftscope = venv / "bin" / "python", venv / "bin" / "driftscope"
     install(sys.executable if version == "oldest" else newest_python(), "-m", "venv", venv)
     command = (
         (python, "-m", "pip", "install", "--no-compile")
         if installer == "pip"
-        else (uv, "pip", "install", "-p", python)
+        else (uv(), "pip", "install", "-p", python)
     )
     install(*command, origins[origin], "openai", cwd=home)
 
@@ -119,3 +121,28 @@ def test_the_demo_real_sessions_and_the_shim_work(home, uv, origins, installer, 
         finally:
             serve.terminate()
     assert {id: s["reasoning_tokens"] for id, s in sessions().items()} == {"real": 600, "installed-app": 500}
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_shim_installs_alone_and_reaches_a_backend_and_a_monitor(home, origins, installer):
+    python = home / "venv" / "bin" / "python"
+    install(sys.executable, "-m", "venv", home / "venv")
+    command = (
+        (python, "-m", "pip", "install") if installer == "pip" else (uv(), "pip", "install", "-p", python)
+    )
+    install(*command, f"{origins['git']}#subdirectory=shim-only", "openai", cwd=home)
+    (packages,) = home.glob("venv/lib/*/site-packages")
+    assert not {"textual", "rich", "numpy", "cryptography", "grpc"} & {
+        path.name for path in packages.iterdir()
+    }
+
+    with ScriptedModel(Thinker(tokens=500, noise=0)) as model, sink() as backend, Serve():
+        environment = os.environ | {"OTEL_EXPORTER_OTLP_ENDPOINT": backend.url}
+        app = [python, "-c", MIDDLEWARE + APP, model.openai_url]
+        done = subprocess.run(app, cwd=home, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Rules for reasoning" in model.requests[0].text and len(backend.spans()) == 1
+    with Store.open(read_only=True) as store:
+        assert store.session("installed-app").calls[0].reasoning_tokens == 500
+    done = subprocess.run([python.with_name("driftscope"), "doctor"], capture_output=True, text=True)
+    assert done.returncode == 4 and "install driftscope itself" in done.stderr

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
@@ -70,6 +71,7 @@ def test_only_entry_points_load_the_settings():
         "core.settings",
         "cli.main",
         "cli.hook",
+        "cli.proxied_program",
         "monitor.config.reloading",
         "monitor.views.checkup",
         # An app calls these itself.
@@ -104,3 +106,14 @@ def test_a_type_checker_follows_the_package_from_a_users_program(tmp_path):
     report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True).stdout)
     errors = [found["rule"] for found in report["generalDiagnostics"] if found["severity"] == "error"]
     assert errors == ["reportCallIssue", "reportAssignmentType"]
+
+
+def test_the_shims_own_distribution_keeps_in_step():
+    whole, shim = (
+        tomllib.loads((ROOT / folder / "pyproject.toml").read_text()) for folder in (".", "shim-only")
+    )
+    for key in ("version", "requires-python", "scripts", "entry-points"):
+        assert shim["project"][key] == whole["project"][key]
+    assert shim["tool"]["setuptools"] == whole["tool"]["setuptools"]
+    needs = shim["project"]["dependencies"] + shim["project"]["optional-dependencies"]["probes"]
+    assert {re.sub("-proto-http", "", need) for need in needs} <= set(whole["project"]["dependencies"])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...core.cli_headers import CliHeaders
 from ..adapter import Adapter, Environment, Hooks, Savings, folder_setting, user_folder, walk
 from ..transcript import Location
 from . import NAME
@@ -36,6 +37,7 @@ class ClaudeCode(Adapter):
         rb'|^(?=[^\n]*"type":\s*"(?:user|assistant)")(?=[^\n]*"message":\s*\{)[^\n]*"(?:sessionId|uuid)":'
     )
     home_variables = ("CLAUDE_CONFIG_DIR",)
+    headers = CliHeaders("", "x-claude-code-session-id", sub_agent="x-claude-code-agent-id")
     instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md")
     suffixes = (".jsonl", ".jsonl.record")
     script = "/claude-code/cli.js"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...core.cli_headers import CliHeaders
 from ..adapter import Adapter, Environment, Hooks, Savings, folder_setting, user_folder
 from ..transcript import Location
 from . import NAME, SUFFIXES
@@ -34,6 +35,7 @@ class Codex(Adapter):
         rb'|"record_type":\s*"state"'
     )
     home_variables = ("CODEX_HOME",)
+    headers = CliHeaders("codex", "thread-id", parent="x-codex-parent-thread-id")
     suffixes = SUFFIXES
     folder_options = ("-C", "--cd")
     headless_arguments = ("exec", "e", "review")

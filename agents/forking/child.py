@@ -16,6 +16,7 @@ from ...conversation.data import Json, to_json
 from ...core import leftovers
 from ...core.errors import Unavailable
 from ...core.subject import Retryable
+from .connections import FORK_VARIABLE
 from .failures import failure
 from .snapshot import json_object
 
@@ -52,7 +53,7 @@ class Child:
             self._process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env={**env, "PWD": str(cwd)},
+                env={**env, "PWD": str(cwd), FORK_VARIABLE: "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._errors,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...core.cli_headers import CliHeaders
 from ..adapter import Adapter, Environment, Hooks, Savings, folder_setting, user_folder
 from ..transcript import Location
 from . import NAME
@@ -32,6 +33,7 @@ class OpenCode(Adapter):
     reasoning_field = "tokens.reasoning"
     sign = rb'\A[^{]{0,200}\{\s*"(?:info|messages)":(?=[\s\S]*?"(?:id|sessionID)":\s*"ses_)'
     home_variables = ("OPENCODE_DB", "XDG_DATA_HOME")
+    headers = CliHeaders("opencode", "x-session-id", parent="x-parent-session-id")
     suffixes = (".db", ".json")
     folder_options = ("--dir",)
     headless_arguments = ("run",)

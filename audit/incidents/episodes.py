@@ -109,6 +109,9 @@ def _incident(session: Session, deep: list[ProbeResult], policy: IncidentSetting
         agent=info.agent,
         build=info.build or info.version,
         session=session.id,
+        host=info.host,
+        pod=info.pod,
+        environment=info.environment,
         trace_id=next(
             (c.trace_id for c in reversed(session.calls) if c.trace_id and c.time <= last.time), None
         ),

@@ -57,12 +57,18 @@ class Incident(Struct, kw_only=True):
     next_step: str = ""
     simulated: bool = False
     history: tuple[HistoryItem, ...] = ()
+    host: str | None = None  # These three say where its session runs.
+    pod: str | None = None
+    environment: str | None = None
 
     def lines(self) -> list[str]:
         """As text to paste into a ticket."""
         facts = {
             "Project": self.project,
             "Build": self.build,
+            "Environment": self.environment,
+            "Host": self.host,
+            "Pod": self.pod,
             "Session": self.session,
             "Trace": self.trace_id,
         }

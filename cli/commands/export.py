@@ -49,10 +49,11 @@ def run(args: argparse.Namespace) -> int:
     if any("=" not in header for header in args.header):
         raise InputError("--header takes NAME=VALUE")
     # The configured keys are for the configured backend, not for wherever --to points.
-    headers = settings.headers if args.to in (None, settings.to) else {}
+    configured = settings if args.to in (None, settings.to) else ExportSettings()
+    headers = configured.headers | dict(header.split("=", 1) for header in args.header)
     sent: list[str] = []
     with (
-        closing(Backend(url, headers | dict(header.split("=", 1) for header in args.header))) as backend,
+        closing(Backend(url, headers, configured.certificate)) as backend,
         Progress() as progress,
     ):
         sessions = _sessions(args.paths, args.settings, progress, sent)

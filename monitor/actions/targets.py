@@ -1,26 +1,31 @@
 """From a TARGET (a session's name, a transcript, a conversation file) to its Session and Subject."""
 
+import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ...core.database import Database
+from ...core.database import Database, StoreError
 from ...core.errors import InputError, Unavailable
 from ...core.paths import store_file
-from ...core.records import SAVED, Event, Skipped
+from ...core.readings import RECEIVED
+from ...core.records import SAVED, Event, SessionInfo, Skipped
 from ...core.session import Session
 from ...core.settings import Settings
 from ...core.store import Store
 from ...core.subject import Subject
 from ..summaries.labels import labelled, with_read_label
 from ..summaries.rows import Row
+from .behind_proxy import BehindProxySubject
 from .naming import find_session
 
+_CHANGES_AT_ONCE = 2000
 _FILE_SUFFIXES = (".json", ".jsonl", ".db", ".pb", ".zst")
 NO_SUBJECT = (
     "this session is seen only through telemetry, so it cannot be asked or changed; "
-    "a Python app can start with instrument(attach=True)"
+    "start a Python app with instrument(attach=True), or the proxy with --attach"
 )
 
 
@@ -55,7 +60,9 @@ class Target:
     @cached_property
     def store(self) -> Store:
         """Where baselines and results are kept. Opened at first use, so that a report leaves no trace."""
-        return self.open_store()
+        store = self.open_store()
+        self._stored_before = store.last_seq()
+        return store
 
     @property
     def subject_opened(self) -> bool:
@@ -71,8 +78,25 @@ class Target:
         return with_read_label(row) if self.file else labelled([row], self.store)[0]
 
     def close(self) -> None:
-        if self.subject_opened:
+        if not self.subject_opened:
+            return
+        try:
+            if self.session.info.origin == "shim" and "store" in self.__dict__:
+                # A team's `serve` hears of the session through the app alone.
+                self.subject.report(self._newly_stored())
+        finally:
             self.subject.close()
+
+    def _newly_stored(self) -> list[Event]:
+        found: list[Event] = []
+        with suppress(StoreError):
+            while changes := self.store.changes(self._stored_before, _CHANGES_AT_ONCE):
+                self._stored_before = changes[-1].seq
+                events = (change.event for change in changes)
+                found += [
+                    event for event in events if event.session == self.session.id and event.claim < RECEIVED
+                ]
+        return found
 
     def __enter__(self) -> "Target":
         return self
@@ -129,16 +153,32 @@ def live_subject(session: Session, settings: Settings, endpoint: Endpoint = NO_E
         from ...probes.endpoint import open_subject
 
         return open_subject(Path(info.path), endpoint.url, endpoint.model, endpoint.provider, settings.limits)
+    from ...otel import attached
+
     if info.path and info.origin == "transcript":
         from ...agents import catalog, subjects
 
-        presence = catalog.running([info]).get(info.session)
-        return subjects.open_subject(info, presence, settings.limits.line_bytes)
-    from ...otel import attached
+        def open_cli() -> Subject:
+            presence = catalog.running([info]).get(info.session)
+            return subjects.open_subject(info, presence, settings.limits.line_bytes)
 
+        proxy = _proxy_of(session.id)
+        return BehindProxySubject(proxy, open_cli) if proxy else open_cli()
     if subject := attached.open_subject(session.id, info.agent):
         return subject
     raise Unavailable(NO_SUBJECT)
+
+
+def _proxy_of(session_id: str) -> Subject | None:
+    """The attached proxy that an agent CLI's calls go through, if it can ask in the CLI's place."""
+    from ...otel import attached
+
+    with suppress(Unavailable):
+        if proxy := attached.open_subject(session_id):
+            if not proxy.why_not("edit"):
+                return proxy
+            proxy.close()
+    return None
 
 
 def resolve(name: str, settings: Settings, endpoint: Endpoint = NO_ENDPOINT) -> Target:
@@ -153,7 +193,23 @@ def resolve(name: str, settings: Settings, endpoint: Endpoint = NO_ENDPOINT) -> 
 
     store = Store.open()
     catch_up(store, settings)
+    if not store.session_ids(name):
+        _store_if_attached(store, name)
     return stored_target(*find_session([store], name), settings)
+
+
+def _store_if_attached(store: Store, name: str) -> None:
+    """An app's host may have no monitor, its telemetry going to the team's. So the app itself is asked."""
+    from ...otel import attached
+
+    service = name.rpartition("@")[2] if "@" in name else None
+    subject = attached.open_subject(name) or (service and attached.open_subject(name, service))
+    if subject:
+        subject.close()
+        info = SessionInfo(
+            session=name, id=name, time=time.time(), claim=RECEIVED, agent=subject.service, origin="shim"
+        )
+        store.add([info])
 
 
 def _starts_a_stored_id(name: str) -> bool:

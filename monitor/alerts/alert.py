@@ -38,12 +38,16 @@ class Alert(Struct, frozen=True, kw_only=True):
     session: str | None = None
     trace_id: str | None = None
     incident: str | None = None
-    host: str | None = None
+    host: str | None = None  # that of the collector
     store: str | None = None  # its folder on that host
     evidence: tuple[str, ...] = ()
     samples: int = 0
     next_step: str = ""
     resolution: str = ""
+    app_host: str | None = None
+    pod: str | None = None
+    environment: str | None = None
+    trace_url: str | None = None
 
     @property
     def heading(self) -> str:
@@ -55,9 +59,12 @@ class Alert(Struct, frozen=True, kw_only=True):
         facts = {
             "Incident": self.incident,
             "Build": self.build,
-            "Trace": self.trace_id,
+            "Environment": self.environment,
+            "Host": self.app_host or self.host,
+            "Pod": self.pod,
+            "Trace": None if self.trace_url else self.trace_id,
             "Next": self.next_step,
-            "Host": self.host,
+            "Collector": self.host if self.app_host not in (None, self.host) else None,
             "Open": self._command(),
         }
         return [*said, *(f"{name}: {value}" for name, value in facts.items() if value)]
@@ -82,6 +89,9 @@ def of_finding(row: Row, finding: Finding) -> Alert:
         project=_name(row.project or row.agent),
         agent=_name(row.agent),
         build=_name(row.build),
+        app_host=_name(row.host),
+        pod=_name(row.pod),
+        environment=_name(row.environment),
         session=row.id,
         trace_id=row.trace_id or trace_id(row.id),
         evidence=_evidence(finding.evidence),
@@ -100,6 +110,9 @@ def of_incident(incident: Incident) -> Alert:
         project=_name(incident.project),
         agent=_name(incident.agent),
         build=_name(incident.build),
+        app_host=_name(incident.host),
+        pod=_name(incident.pod),
+        environment=_name(incident.environment),
         session=incident.session,
         trace_id=incident.trace_id or (trace_id(incident.session) if incident.session else None),
         incident=incident.id,

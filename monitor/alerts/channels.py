@@ -53,7 +53,10 @@ def inert(text: str) -> str:
 
 def _heading_and_body(alert: Alert) -> tuple[str, str]:
     word, _, rest = alert.heading.partition(" ")
-    return f"driftscope {word} {inert(rest)}", "\n".join(map(inert, alert.lines())) or inert(alert.title)
+    lines = [*map(inert, alert.lines())]
+    if alert.trace_url:  # The one link that stays whole: it is the user's own, with our values escaped.
+        lines.insert(-1, f"Trace: {alert.trace_url}")
+    return f"driftscope {word} {inert(rest)}", "\n".join(lines) or inert(alert.title)
 
 
 def _is_chat_webhook(address: str) -> bool:

@@ -54,7 +54,9 @@ class Watcher:
             routes = {route.label for route in settings.route if each.goes_to(route)} - set(episode.told)
             if routes and each.wanted and not any(silence.covers(alert) for silence in quiet):
                 told = replace(episode, told=(*episode.told, *sorted(routes)))
-                self._commit(key, told, routes, episode.alert, now)
+                self._commit(
+                    key, told, routes, replace(episode.alert, trace_url=settings.link_to(alert)), now
+                )
             elif known and known.clear_since is not None:
                 self._keep(key, episode)
         for key in episodes.keys() - raised.keys():
@@ -91,7 +93,7 @@ class Watcher:
         elif episode.alert.incident or now - (episode.clear_since or now) >= settings.recover_seconds:
             routes = {route.label for route in settings.route if route.recovery} & set(episode.told)
             over = replace(episode.alert, status="resolved", time=now, resolution=ending, next_step="")
-            self._commit(key, None, routes, over, now)
+            self._commit(key, None, routes, replace(over, trace_url=settings.link_to(episode.alert)), now)
         elif episode.clear_since is None:
             self._keep(key, replace(episode, clear_since=now))
 

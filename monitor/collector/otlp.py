@@ -17,6 +17,7 @@ from ...otel.export.live import LiveExporter, store_id
 from ...otel.export.metrics import as_otlp, as_prometheus
 from ...otel.export.settings import ExportSettings
 from ...otel.ingest.evaluations import with_stored_calls
+from ...otel.listening import Tls
 from ...otel.receiver import Page, Receiver
 from ...otel.receiver.server import OFF, check_address
 from ...otel.secrets import expand
@@ -34,19 +35,27 @@ class OtlpSettings(ConfigTable, frozen=True):
     grpc: str = "127.0.0.1:14317"
     http: str = "127.0.0.1:14318"
     token: str | None = None
+    tls_certificate: str | None = None
+    tls_key: str | None = None
+
+    def tls(self) -> Tls | None:
+        return Tls.of(self.tls_certificate, self.tls_key)
 
 
 def listening(settings: Settings, grpc: str | None = None, http: str | None = None) -> OtlpSettings:
-    """The command line, else the environment, else the settings. Raises InputError on a bad address."""
+    """The command line, else the environment, else the settings. Raises InputError on a bad value."""
     saved = settings.table(OtlpSettings)
     environment = os.environ.get
     chosen = OtlpSettings(
         grpc=grpc or environment("DRIFTSCOPE_OTLP_GRPC") or saved.grpc,
         http=http or environment("DRIFTSCOPE_OTLP_HTTP") or saved.http,
         token=environment("DRIFTSCOPE_OTLP_TOKEN") or expand(saved.token or "", "otlp.token") or None,
+        tls_certificate=environment("DRIFTSCOPE_OTLP_TLS_CERTIFICATE") or saved.tls_certificate,
+        tls_key=environment("DRIFTSCOPE_OTLP_TLS_KEY") or saved.tls_key,
     )
     for address in {chosen.grpc, chosen.http} - {OFF}:
         check_address(address, chosen.token)
+    chosen.tls()
     return chosen
 
 
@@ -57,6 +66,7 @@ class ReceiverJob(Job):
         super().__init__(context)
         settings = listening(context.settings, context.otlp_grpc, context.otlp_http)
         self._token, self._dashboard = settings.token, Dashboard(self.store)
+        self._tls = settings.tls()
         pages = {
             "/healthz": Page(lambda: health(context), "application/json", needs_token=False),
             "/metrics": Page(self._metrics, "text/plain; version=0.0.4; charset=utf-8"),
@@ -70,6 +80,7 @@ class ReceiverJob(Job):
             store_id(self.store),
             partial(services.owner, self.store),
             context.settings.limits,
+            self._tls,
         )
         self._announced: dict[str, str] | None = None
 
@@ -85,9 +96,9 @@ class ReceiverJob(Job):
         else:
             self.context.spans_queue.clear()
         if receiver.addresses != self._announced:
-            known = {"pid": os.getpid(), **receiver.addresses} | (
-                {"token": self._token} if self._token else {}
-            )
+            access = {"token": self._token, "certificate": self._tls and str(self._tls.certificate)}
+            known = {"pid": os.getpid(), **receiver.addresses}
+            known |= {name: value for name, value in access.items() if value}
             write_atomic(runtime_dir() / "listeners.json", msgspec.json.encode(known), 0o600)
             self._announced = dict(receiver.addresses)
 
@@ -149,7 +160,7 @@ class ExportJob(Job):
         if (settings, thresholds) != (self._settings, self._thresholds):
             self.stop()
             if settings.to:
-                backend = Backend(expand(settings.to, "export.to"), settings.headers)
+                backend = Backend(expand(settings.to, "export.to"), settings.headers, settings.certificate)
                 self._live = backend, LiveExporter(self.store, backend, settings, thresholds)
             self._settings = settings
             self._thresholds = thresholds

@@ -74,6 +74,9 @@ class Row(Struct, frozen=True, kw_only=True, omit_defaults=True):
     simulated: bool = False
     old_reading: bool = False  # Some counts are an older release's, as their transcript is gone.
     spend_by_day: ByDay = msgspec.field(default_factory=dict[str, Spend])
+    host: str | None = None
+    pod: str | None = None
+    environment: str | None = None
 
     @property
     def spend(self) -> Spend:

@@ -25,6 +25,7 @@ from ...core.store import Store
 from ...core.text import plural
 from ...discipline.hooks.install import installed
 from ...discipline.hooks.notes import error_file
+from ...otel import unseen_notes
 from ..collector.collector import collecting_since
 from ..config.tables import check_settings
 from ..monitor import live_status
@@ -53,6 +54,7 @@ def check_all() -> list[Check]:
         "settings": _settings,
         "agents": _agents,
         "hooks": _hooks,
+        "shim": _shim,
         "disk": _disk,
         "store": _store,
         "failures": _failures,
@@ -128,6 +130,11 @@ def _hooks() -> Iterator[Check]:
     if error_file().exists():
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(error_file().stat().st_mtime))
         yield Check("hooks", "note", f"one failed at {when} and let the agent go on; see {error_file()}")
+
+
+def _shim() -> Iterator[Check]:
+    for left, text in unseen_notes.recent():
+        yield Check("shim", "note", f"as of {time.strftime('%Y-%m-%d %H:%M', time.localtime(left))}, {text}")
 
 
 def _disk() -> Iterator[Check]:

@@ -15,6 +15,7 @@ from opentelemetry.util.re import parse_env_headers
 from ...core.errors import InputError, Unavailable
 from ...core.text import one_line
 from ..secrets import expand
+from .trust import Trust
 
 Signal = Literal["traces", "metrics"]
 _SECONDS = 20
@@ -41,7 +42,9 @@ class NotSent(Unavailable):
 
 
 class Backend:
-    def __init__(self, url: str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, url: str, headers: Mapping[str, str] | None = None, certificate: str | None = None
+    ) -> None:
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
             host, _ = parts.hostname, parts.port
@@ -55,8 +58,10 @@ class Backend:
         address = parts.netloc.rpartition("@")[2]
         self.name = f"{parts.scheme}://{address}{path}"  # without any password or query
         self._parts, self._headers = parts._replace(path=path), _headers(headers or {})
-        self._http = httpx.Client(timeout=_SECONDS) if path else None
-        self._channel = None if path else _channel(address, parts.scheme == "https")
+        trust = Trust.of(certificate) if parts.scheme == "https" else None
+        verify = trust.context() if trust else True
+        self._http = httpx.Client(timeout=_SECONDS, verify=verify) if path else None
+        self._channel = None if path else _channel(address, trust)
 
     def send(self, signal: Signal, body: bytes) -> bytes:
         """The backend's answer, in protobuf. Raises NotSent."""
@@ -99,13 +104,13 @@ class Backend:
             raise NotSent(message + hint, _KINDS.get(code, "refused")) from error
 
 
-def _channel(address: str, secure: bool) -> object:
+def _channel(address: str, trust: Trust | None) -> object:
     import grpc
 
     library: Any = grpc
     options = [("grpc.max_reconnect_backoff_ms", 5000)]
-    if secure:
-        return library.secure_channel(address, library.ssl_channel_credentials(), options)
+    if trust:
+        return library.secure_channel(address, library.ssl_channel_credentials(*trust.contents()), options)
     return library.insecure_channel(address, options)
 
 

@@ -17,3 +17,4 @@ class ExportSettings(ConfigTable, frozen=True):
     standard_usage: bool = True  # False where the backend already counts these calls' tokens
     # A reply is written to its transcript in pieces, and a backend cannot amend a span.
     settle_seconds: Annotated[float, Meta(ge=0, le=3600)] = 5
+    certificate: str | None = None  # a PEM file of the authorities to trust, in the place of the usual ones

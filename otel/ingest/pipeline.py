@@ -218,4 +218,7 @@ def _info(event: Event, resource: dict[str, Any]) -> SessionInfo:
         agent=service_of(resource),
         origin="shim" if type(event) is Call and event.origin == "shim" else "otlp",
         build=text(resource, ("service.version",)),
+        host=text(resource, (names.HOST,)),
+        pod=text(resource, (names.POD,)),
+        environment=text(resource, names.ENVIRONMENTS),
     )

@@ -8,6 +8,7 @@ from typing import Any
 import grpc
 
 from ..ingest.wire import Signal
+from ..listening import Tls
 from .intake import MOST_WAITING, Intake, Refused
 from .status import CODES, status_of
 
@@ -19,7 +20,7 @@ _SERVICES: dict[str, Signal] = {
 
 
 class GrpcListener:
-    def __init__(self, intake: Intake, address: str) -> None:
+    def __init__(self, intake: Intake, address: str, tls: Tls | None) -> None:
         """Raises OSError if it cannot listen there."""
         # With SO_REUSEPORT, a second server would share the port and take half of the spans.
         options = [
@@ -37,7 +38,11 @@ class GrpcListener:
                 [library.method_handlers_generic_handler(service, {"Export": export})]
             )
         try:
-            self.port: int = self._server.add_insecure_port(address)
+            if tls:
+                pair = tls.key.read_bytes(), tls.certificate.read_bytes()
+                self.port: int = self._server.add_secure_port(address, library.ssl_server_credentials([pair]))
+            else:
+                self.port = self._server.add_insecure_port(address)
         except RuntimeError as error:
             raise OSError(str(error)) from error
         self._server.start()

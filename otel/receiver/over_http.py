@@ -16,6 +16,7 @@ from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 
 from ..ingest.wire import Signal
+from ..listening import Tls
 from .intake import RETRY_SECONDS, Intake, Refused
 from .status import CODES, retryable, status_of
 
@@ -38,7 +39,9 @@ class Page(NamedTuple):
 
 
 class HttpListener:
-    def __init__(self, intake: Intake, listening: socket.socket, pages: Mapping[str, Page]) -> None:
+    def __init__(
+        self, intake: Intake, listening: socket.socket, pages: Mapping[str, Page], tls: Tls | None
+    ) -> None:
         self._intake = intake
         self.port: int = listening.getsockname()[1]
         app = web.Application()
@@ -50,7 +53,7 @@ class HttpListener:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="otlp-http", daemon=True)
         self._thread.start()
-        self._runner = asyncio.run_coroutine_threadsafe(_serve(app, listening), self._loop).result()
+        self._runner = asyncio.run_coroutine_threadsafe(_serve(app, listening, tls), self._loop).result()
 
     def stop(self) -> None:
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
@@ -131,10 +134,10 @@ class _Inflater:
         return pieces
 
 
-async def _serve(app: web.Application, listening: socket.socket) -> web.AppRunner:
+async def _serve(app: web.Application, listening: socket.socket, tls: Tls | None) -> web.AppRunner:
     runner = web.AppRunner(app, access_log=None, logger=_logger, auto_decompress=False, shutdown_timeout=2)
     await runner.setup()
-    await web.SockSite(runner, listening).start()
+    await web.SockSite(runner, listening, ssl_context=tls and tls.context()).start()
     return runner
 
 

@@ -1,13 +1,10 @@
 """Both listeners together. One that cannot start is explained, and the other carries on."""
 
-import errno
-import ipaddress
-import os
-import socket
 from collections.abc import Mapping
 
 from ...core.errors import InputError
 from ...core.settings import DEFAULT_LIMITS, Limits
+from .. import listening
 from ..ingest.services import Owner
 from .committing import Sink
 from .intake import Intake
@@ -17,21 +14,9 @@ from .over_http import HttpListener, Page
 OFF = "off"
 
 
-def parse_address(address: str) -> tuple[str, int]:
-    """HOST:PORT. A port alone means loopback."""
-    host, _, port = address.strip().rpartition(":")
-    if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 2**16) or "/" in host:
-        raise InputError(f"{address!r} is not HOST:PORT, such as 127.0.0.1:14318, nor {OFF!r}")
-    return host.strip("[]") or "127.0.0.1", int(port)
-
-
 def check_address(address: str, token: str | None) -> None:
-    host, _ = parse_address(address)
-    try:
-        local = host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        local = False
-    if not local and not token:
+    host, _ = listening.parse_address(address)
+    if not listening.is_loopback(host) and not token:
         raise InputError(
             f"listening on {address} would let other machines write to the store; "
             "set DRIFTSCOPE_OTLP_TOKEN, or `token` under [otlp]"
@@ -49,6 +34,7 @@ class Receiver:
         store_id: str | None = None,
         owner: Owner | None = None,
         limits: Limits = DEFAULT_LIMITS,
+        tls: listening.Tls | None = None,
     ) -> None:
         """Spans that the store with `store_id` exported are acknowledged and dropped."""
         self._wanted = {name: at for name, at in (("grpc", grpc), ("http", http)) if at and at != OFF}
@@ -56,6 +42,7 @@ class Receiver:
             check_address(address, token)
         self.intake = Intake(sink, token, store_id, owner, limits)
         self._pages = pages or {}
+        self._tls = tls
         self._listeners: dict[str, GrpcListener | HttpListener] = {}
         self.addresses: dict[str, str] = {}
         self.problems: dict[str, str] = {}
@@ -66,18 +53,10 @@ class Receiver:
             if name in self._listeners:
                 continue
             try:
-                self._listen(name, *parse_address(address))
+                self._listen(name, *listening.parse_address(address))
                 self.problems.pop(name, None)
             except OSError as error:
-                in_use = error.errno == errno.EADDRINUSE
-                known = error.errno and error.errno > 0
-                cause = (
-                    "another program is using it"
-                    if in_use
-                    else os.strerror(error.errno or 0)
-                    if known
-                    else error
-                )
+                cause = listening.cause_of(error)
                 self.problems[name] = (
                     f"cannot take OTLP over {name.upper().replace('GRPC', 'gRPC')} on {address}: {cause}; "
                     f"choose another address with --otlp-{name}"
@@ -96,15 +75,12 @@ class Receiver:
         self.stop()
 
     def _listen(self, name: str, host: str, port: int) -> None:
-        host = "127.0.0.1" if host == "localhost" else host
-        shown = f"[{host}]" if ":" in host else host
         # Tried for gRPC too, which would print its failure over the screen and not say why.
-        listening = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        bound = listening.bind(host, port)
+        shown = listening.address_of(bound).rpartition(":")[0]
         if name == "http":
-            listener = HttpListener(self.intake, listening, self._pages)
+            listener = HttpListener(self.intake, bound, self._pages, self._tls)
         else:
-            listening.close()
-            listener = GrpcListener(self.intake, f"{shown}:{port}")
+            bound.close()
+            listener = GrpcListener(self.intake, f"{shown}:{port}", self._tls)
         self._listeners[name], self.addresses[name] = listener, f"{shown}:{listener.port}"

@@ -3,6 +3,7 @@
 from ...conversation.forms.catalog import FORMS
 from ...conversation.model import Conversation
 from .identity import message_gists
+from .lines import Scope
 from .orders import Order
 from .runtime import Shim
 from .wire import Shared
@@ -13,7 +14,7 @@ def adopt(shim: Shim, shared: Shared) -> None:
     form, tracker = FORMS[shared.form], shim.tracker
     request = Conversation(form, shared.request, labels=shim.labels)
     with tracker.lock:
-        line = tracker.line_for(form, (shared.name, ""), shared.request)
+        line = tracker.line_for(form, Scope(shared.name), shared.request)
         line.context.update(shared.request)
         gists, waiting = message_gists(request), line.rewriter.orders
         # An order that is waiting for the next request goes on waiting, unless there has been one since.

@@ -16,7 +16,6 @@ from ...conversation.forms.catalog import form_of_reply
 from ...conversation.model import Conversation
 from ...core.errors import Unavailable
 from ...core.records import Event
-from ...core.sources import Source
 from ...core.subject import Reply, Subject
 from . import scope
 from .backlog import backlog
@@ -24,7 +23,7 @@ from .exchange import Exchange
 from .installation import Installation
 from .lines import Destination
 from .local import local_subject
-from .options import options_of, switched_on
+from .options import SOURCE_OF_KIND, Options, options_of, switched_on
 from .providers import Providers
 from .rewriting import Request as Request
 from .runtime import Hooks, Listener, Middleware, Shim
@@ -32,14 +31,8 @@ from .safety import Shield
 
 T = TypeVar("T")
 Kind = Literal["document", "subagent", "notes", "reminder", "tool"]
-_SOURCES = {
-    "document": Source.DOCUMENT,
-    "subagent": Source.SUBAGENT,
-    "notes": Source.NOTES,
-    "reminder": Source.REMINDER,
-    "tool": Source.TOOL,
-}
 _EXIT_SECONDS = 2.0
+_BY_HAND = "this session's calls were recorded by hand, so there is no client to go through"
 _hooks = Hooks()
 _on: Installation | None = None
 
@@ -55,8 +48,9 @@ def instrument(
     digest: bool | None = None,
     memory_megabytes: float | None = None,
     probe_headers: Mapping[str, str] | None = None,
+    tool_sources: Mapping[str, Kind] | None = None,
 ) -> None:
-    """Records every call made with the openai, anthropic and google-genai SDKs from now on.
+    """Records every call made with openai, anthropic, google-genai, boto3 or LiteLLM from now on.
 
     `attach` lets this user's monitor probe, compact and hand off the app's sessions. Calling again with
     other arguments starts over with those.
@@ -64,12 +58,27 @@ def instrument(
     global _on
     _hooks.middleware += [one for one in middleware if one not in _hooks.middleware]
     with Shield("starting"):
-        options = options_of(attach, capture_content, export_paths, digest, memory_megabytes, probe_headers)
+        options = options_of(
+            attach, capture_content, export_paths, digest, memory_megabytes, probe_headers, tool_sources
+        )
         if _on and _on.shim.options == options and not (tracer_provider or meter_provider):
             return
         _stop()
         if not switched_on("OTEL_SDK_DISABLED"):
             _on = Installation(Shim(options, Providers(tracer_provider, meter_provider), _hooks))
+
+
+@contextmanager
+def running(options: Options, middleware: Sequence[Middleware], service: str) -> Generator[Shim]:
+    """The shim, for a caller that brings the calls to it itself."""
+    global _on
+    _stop()
+    _hooks.middleware += middleware
+    _on = Installation(Shim(options, Providers(None, None, service), _hooks))
+    try:
+        yield _on.shim
+    finally:
+        uninstrument()
 
 
 def uninstrument() -> None:
@@ -87,7 +96,7 @@ def flush(timeout: float = 5.0) -> bool:
 @contextmanager
 def session(id: object, *, thread: str = "") -> Generator[None]:
     """Names the session of the calls made inside. `thread` names a sub-agent or side task within it."""
-    with scope.entered(scope.current.get()._replace(session=str(id), thread=thread)):
+    with scope.entered(scope.current.get()._replace(session=str(id), thread=thread, started_by="")):
         yield
 
 
@@ -98,10 +107,10 @@ def hard(domain: str = "") -> AbstractContextManager[None]:
 
 def label(text: str, kind: Kind) -> str:
     """Says what a text is, wherever it later appears in a message. Returns it unchanged."""
-    if kind not in _SOURCES:
-        raise ValueError(f"unknown kind {kind!r}; use one of {', '.join(_SOURCES)}")
+    if kind not in SOURCE_OF_KIND:
+        raise ValueError(f"unknown kind {kind!r}; use one of {', '.join(SOURCE_OF_KIND)}")
     with Shield("labelling a text"):
-        _hooks.labels.add(text, _SOURCES[kind])
+        _hooks.labels.add(text, SOURCE_OF_KIND[kind])
     return text
 
 
@@ -117,7 +126,7 @@ def record(request: Any, response: Any, *, provider: str = "unknown", duration: 
         body = None if isinstance(response, Reply) else obj(plain(response))
         given = Conversation.of(plain(request), form_of_reply(body or {}))
         exchange = Exchange(
-            _on.shim, Destination(given.form, provider), given.params, given.messages, None, sent=True
+            _on.shim, Destination(given.form, provider), given.params, given.messages, _BY_HAND, sent=True
         )
         exchange.started -= duration
         if isinstance(response, Reply):

@@ -33,19 +33,23 @@ class Backend:
         self, shape: names.Shape, start: float, end: float, parent: Context | None
     ) -> trace.Span | None:
         """A span is made only once its call has ended, which costs least."""
+        span = self.start(shape, start, parent)
+        if span:
+            if shape.failed:
+                span.set_status(StatusCode.ERROR)
+            span.end(int(end * 1e9))
+        return span
+
+    def start(self, shape: names.Shape, start: float, parent: Context | None) -> trace.Span | None:
         provider = self._providers.tracers()
         if provider is None:
             return None
         if self._tracer is None or self._tracer[0] is not provider:
             self._tracer = provider, provider.get_tracer(SCOPE)
         kind = SpanKind.CLIENT if shape.client else SpanKind.INTERNAL
-        span = self._tracer[1].start_span(
+        return self._tracer[1].start_span(
             shape.name, parent, kind, shape.attributes, start_time=int(start * 1e9)
         )
-        if shape.failed:
-            span.set_status(StatusCode.ERROR)
-        span.end(int(end * 1e9))
-        return span
 
     def write_call(
         self, call: Call, extra: names.Attributes, exchange: Outgoing, answer: Answer

@@ -21,6 +21,10 @@ class Library(NamedTuple):
     is_closed: Callable[[Any], bool]
 
 
+def never_closed(_client: Any) -> bool:
+    return False
+
+
 class _Kept:
     def __init__(self, client: Any) -> None:
         self.client = client

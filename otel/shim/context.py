@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from ...conversation.attribution import Labels, segments, tokens_of
+from ...conversation.attribution import Labels, segments, source_of_result, tokens_of
 from ...conversation.data import Json, obj, plain, to_json
 from ...conversation.forms.base import Form, Part
-from ...conversation.tools import source_of
 from ...core.sources import SLOT, SOURCES, Source
 from ...core.text import estimate_tokens
 from .identity import dropped_from, gist_of, unique_call_id
@@ -47,7 +46,7 @@ class RequestSettings:
     def __init__(self, form: Form, raw: Json) -> None:
         self.form, self.params = form, obj(plain(raw))
         self.raw = self.params if self.params == raw else _frozen(raw)
-        tools = self.params.get("tools")
+        tools = form.offered_tools(self.params, [])
         self.tokens = estimate_tokens(form.system(self.params)) + (
             estimate_tokens(to_json(tools)) if tools else 0
         )
@@ -259,7 +258,9 @@ class Context:
         parts = self.form.parts(message)
         sizes: list[tuple[int, int]] = []
         for part in parts:
-            default = _source_of_result(part, parts, earlier) if part.kind == "tool_result" else None
+            default = (
+                _source_of_result(part, parts, earlier, self._labels) if part.kind == "tool_result" else None
+            )
             for text, source in segments(part, default, self._labels):
                 sizes.append((SLOT[source], tokens_of(part, text)))
         role = parts[0].role if parts else "assistant"
@@ -297,14 +298,14 @@ def unanswered(seen: list[Seen]) -> list[Seen]:
     return seen
 
 
-def _source_of_result(result: Part, beside: list[Part], earlier: list[Seen]) -> Source:
+def _source_of_result(result: Part, beside: list[Part], earlier: list[Seen], labels: Labels) -> Source:
     """It follows from the call, which may be in the same message if the provider ran the tool."""
     name = result.call_id or result.tool_name
     before = (part for seen in islice(reversed(earlier), _FARTHEST_CALL) for part in reversed(seen.parts))
     for part in chain(beside, before):
         if part.kind == "tool_call" and (part.call_id or part.tool_name) == name:
-            return source_of(part.tool_name or "", part.text)
-    return source_of(result.tool_name or "", "")
+            return source_of_result(part.tool_name, part.text, labels)
+    return source_of_result(result.tool_name, "", labels)
 
 
 def _after_last_known(kept: list[Seen], old: Sequence[int]) -> list[Seen]:

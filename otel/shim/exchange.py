@@ -16,6 +16,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+from opentelemetry import trace
+from opentelemetry.context import Context
+
 from ...conversation import chain
 from ...conversation.claims import claims_tests_pass
 from ...conversation.data import Json, string
@@ -26,11 +29,12 @@ from ...conversation.history import settled
 from ...conversation.replies import reply_of
 from ...conversation.treatments.thoughts import thought_of
 from ...core import depth
-from ...core.records import Call, Compaction
+from ...core.records import PROVISIONAL, Call, Compaction
 from ...core.sources import apportion
 from ...core.subject import Reply
+from ...core.text import digest
 from .. import attributes as names
-from . import forgetting, lapses, neighbours, scope
+from . import forgetting, frameworks, lapses, neighbours, scope
 from .changing import ChangedRequest, changed
 from .identity import SHORTEST_UNIQUE_ID, unique_call_id
 from .lines import Destination, Latest, Sender
@@ -38,13 +42,14 @@ from .outgoing import Outgoing
 from .recognition import anchor_of
 from .runtime import Shim
 from .safety import Shield, log
-from .tracked_request import FinishedTool, scope_of, track
+from .tracked_request import FinishedTool, opening_summary, scope_of, track
 from .tracker import new_id
 from .weighing import weigh_messages
 
 Stop = Literal["end", "tool", "length", "error", "abandoned"]
 _STOP_OF_STATUS: dict[str, Stop] = {"tool_call": "tool", "truncated": "length"}
-_REFUSING_STATUSES = (400, 403, 404, 413, 422)
+REFUSING_STATUSES = (400, 403, 404, 413, 422)
+_JUST_BEFORE = 0.0005  # seconds, by which a compaction precedes the call that it shortened
 _reading = Shield("reading a reply")
 _changing = Shield("changing a request")
 _reviewing = Shield("reviewing a compaction")
@@ -60,13 +65,15 @@ gc.callbacks.append(note_collection)
 
 
 class Exchange(Outgoing):
+    in_own_turn = False  # `parent` is a turn of ours
+
     def __init__(
         self,
         shim: Shim,
         destination: Destination,
         params: Json,
         messages: list[Any],
-        sender: Sender | None,
+        sender: Sender | str,
         sent: bool = False,
     ) -> None:
         """`params` is the request without its messages. One that was `sent` already is not changed."""
@@ -78,14 +85,17 @@ class Exchange(Outgoing):
         self._refusal = ""  # the provider's answer to the changed request
         self._ended = False
 
-        current = scope.current.get()
-        self._thread = current.thread
-        named = scope_of(destination.form, params, current.session, current.thread)
-        suggested_id = self.other_span and neighbours.conversation_of(self.other_span)
+        said = frameworks.placed(scope.current.get())
+        self._id_prefix = PROVISIONAL if said.provisional else ""
+        suggested_id = said.suggested or (self.other_span and neighbours.conversation_of(self.other_span))
         with shim.tracker.lock:
+            named = scope_of(shim.tracker, destination.form, params, said)
+            self._thread = named.thread
             self._request = track(shim, destination.form, params, messages, named, suggested_id)
             self._line = self._request.line
             self._session = self._line.session
+            self._line.run = said.run
+            self._join_turn()
             compacted_from = self._request.compacted_from
             if compacted_from is not None:
                 self._emit_compaction("app", self._request.tokens_before, sum(self._request.sizes))
@@ -102,10 +112,27 @@ class Exchange(Outgoing):
         if not sent:
             with _changing:
                 self._change_request()
-        if compacted_from and not self._thread:
+        if compacted_from and not (self._thread or said.provisional):
             with _reviewing:
                 if finding := forgetting.finding_of(self._line, self.sent(), self.started):
                     shim.emit(finding, self.parent)
+
+    def _join_turn(self) -> None:
+        """Puts its spans in the trace of their turn, unless the app has a span of its own around them."""
+        self._is_root = not trace.get_current_span(self.parent).get_span_context().is_valid
+        if self._is_root:
+            self._enter_turn(self.shim.turns.parent_for(self._line, self._request.opens_turn))
+
+    def _begin_turn(self) -> None:
+        """To call once the turn is known to have more spans than this call's."""
+        if self._is_root and not self._thread:
+            self._enter_turn(self.shim.turns.begin(self._line, self.started - _JUST_BEFORE, self.other_span))
+
+    def _enter_turn(self, parent: Context | None) -> None:
+        if parent:
+            self.parent = parent
+            self.in_own_turn = True
+            self._is_root = False
 
     def _change_request(self) -> None:
         """Puts the request through the line's lasting changes and the app's middleware."""
@@ -132,13 +159,16 @@ class Exchange(Outgoing):
             self.sent_params = self._request.settings.params
             self.sent_seen = self._request.seen
 
-    def falls_back(self, error: BaseException, status: object) -> bool:
+    def falls_back(self, answer: str, status: object) -> bool:
         """Whether our change may be why the provider refused. If so, the app's own request is to be sent."""
-        if self.body is None or self._assembler or status not in _REFUSING_STATUSES:
+        if self.body is None or self._assembler or status not in REFUSING_STATUSES:
             return False
-        self._refusal = repr(error)
-        self._use(None)
+        self.give_up_change(answer)
         return True
+
+    def give_up_change(self, reason: str) -> None:
+        self._refusal = reason
+        self._use(None)
 
     @property
     def assembler(self) -> Assembler:
@@ -147,6 +177,11 @@ class Exchange(Outgoing):
             self._assembler = self.destination.form.assembler()
             self.first_chunk = time.time() - self.started
         return self._assembler
+
+    def fail(self, kind: str) -> None:
+        """Ends a call that failed without an exception, as with an HTTP status."""
+        self.error = self.error or kind
+        self.end()
 
     def end(self, body: Json | None = None, error: BaseException | None = None) -> None:
         """Records the call, once. Without a body it is made from what was streamed."""
@@ -189,8 +224,17 @@ class Exchange(Outgoing):
         size = self._request.bytes + weigh_messages(answer.messages, answer.parts)
         self._keep_on_line(answer, reply, ended, stop, size)
         self.shim.settle(self._line)
+        self._follow_turn(stop, ended)
         self.shim.measure(self, reply, ended - self.started)
         self.shim.soon(partial(self._emit_call, answer, reply, ended, stop), size, self)
+
+    def _follow_turn(self, stop: Stop, ended: float) -> None:
+        if stop == "tool":
+            self._begin_turn()
+        if self.in_own_turn and stop in ("tool", "error"):
+            self.shim.turns.go_on(self._line, ended)
+        elif self.in_own_turn:
+            self.shim.turns.end(self._line, ended)
 
     def _stop(self, reply: Reply, whole: bool) -> Stop:
         if self.error:
@@ -251,15 +295,27 @@ class Exchange(Outgoing):
     def _emit_compaction(self, trigger: str, before: int | None, after: int) -> None:
         if self._thread:
             return
-        when = self.started - 0.0005  # just before the call that it shortened
+        self._begin_turn()
         event = Compaction(
-            session=self._session, id=new_id(), time=when, trigger=trigger, before=before, after=after
+            session=self._session,
+            id=self._compaction_id(trigger),
+            time=self.started - _JUST_BEFORE,
+            trigger=trigger,
+            before=before,
+            after=after,
         )
         self.shim.emit(event, self.parent)
 
+    def _compaction_id(self, trigger: str) -> str:
+        """Each worker that goes on from one summary notices it, so that one's id follows from its text."""
+        if trigger != "app":
+            return new_id()
+        summary = opening_summary(self._request.seen)
+        return self._id_prefix + (digest(self._session, summary, length=32) if summary else new_id())
+
     def _emit_tool_use(self, tool: FinishedTool) -> None:
         call = tool.call
-        id = unique_call_id([call]) or new_id()
+        id = self._id_prefix + (unique_call_id([call]) or new_id())
         name = call.tool_name or ""
         use = settled(self._session, id, tool.asked_at, name, call.text, tool.result.text, tool.result.failed)
         use.thread = self._thread
@@ -269,7 +325,7 @@ class Exchange(Outgoing):
         call = self._call(reply, ended, stop)
         extra: names.Attributes = {}
         if self._request.opens_turn and not call.thread:
-            extra[names.PROMPT_ID] = f"prompt-{call.id}"
+            extra[names.PROMPT_ID] = f"{self._id_prefix}prompt-{call.id}"
         if self.shim.options.digest:
             extra[names.INPUT_DIGEST] = chain.head(self.sent().blocks)
         self.shim.emit_call(call, extra, self, answer)
@@ -280,7 +336,7 @@ class Exchange(Outgoing):
             id = new_id()
         call = Call(
             session=self._session,
-            id=id,
+            id=self._id_prefix + id,
             time=self.started,
             origin="shim",
             model=reply.model or string(self.sent_params.get("model")) or None,

@@ -21,9 +21,11 @@ def gist_of(message: Json, parts: list[Part]) -> int:
 
 def without_cache_marks(message: Json) -> Json:
     """Apps move their cache marks forward with each request."""
-    if not any("cache_control" in block for block in objs(message.get("content"))):
+    blocks = objs(message.get("content"))
+    if not any("cache_control" in block or "cachePoint" in block for block in blocks):
         return message
-    return message | {"content": [without(block, "cache_control") for block in objs(message["content"])]}
+    unmarked = [without(block, "cache_control") for block in blocks if "cachePoint" not in block]
+    return message | {"content": unmarked}
 
 
 def unique_call_id(parts: list[Part]) -> str | None:

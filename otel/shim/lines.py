@@ -15,10 +15,17 @@ from .lapses import Lapse
 from .rewriting import Rewriter
 
 Answered = tuple[int, dict[str, str], object]  # status, headers, body
-Scope = tuple[str | None, str]  # the name and thread that the app gave, if any
 ANCHORS_KEPT = 8
 _THOUGHTS_KEPT = 500
 _RECORD_OF_LINE = 3000  # bytes, with its places in the tracker's indexes
+
+
+class Scope(NamedTuple):
+    """Requests of different scopes never share a line."""
+
+    name: str | None  # of the session, if the app gave one
+    thread: str = ""
+    credential: int = 0
 
 
 class Destination(NamedTuple):
@@ -45,7 +52,7 @@ class Latest(NamedTuple):
     response_id: str
     settings: RequestSettings
     destination: Destination
-    sender: Sender | None
+    sender: Sender | str  # or why there is none
     sent: Conversation | None  # what went out, if that differs
     size: int  # bytes
 
@@ -77,6 +84,7 @@ class Line:
     told: Lapse | None = None  # the last that the user heard of
     compacted_away: tuple[str, ...] = ()  # what its user said should stand, in messages that are gone
     thoughts: list[Thought] = field(default_factory=list[Thought])  # of its latest replies, for `replay`
+    run: str = ""  # a framework's id for the run that made its last call
     steps: int = 0
     revision: int = 0  # how often its context has been replaced
     in_flight: int = 0

@@ -68,7 +68,7 @@ class LocalSubject(Subject):
         self._repeats = Repeats()
         self._negotiation = Negotiation(Server(operator_of(latest.destination.host)))
         # Held while this is open, so that a run of probes does not lose it halfway.
-        self._client = latest.sender.handle.client() if latest.sender else None
+        self._client = None if isinstance(latest.sender, str) else latest.sender.handle.client()
 
     def profile(self) -> Profile:
         conversation, destination = self.conversation, self._latest.destination
@@ -82,7 +82,7 @@ class LocalSubject(Subject):
             fingerprint=asking.fingerprint(conversation, f"{destination.host}:{destination.port}"),
             context_tokens=conversation.tokens,
             fixed_tokens=conversation.fixed_tokens,
-            cwd=str(Path.cwd()),
+            cwd=str(Path.cwd()) if self._shim.options.shares_folder else None,
             hour_cache=billing.hour_cache(conversation),
             tier=billing.tier(conversation),
             server=destination.host and asking.server_name(destination.host, destination.port),
@@ -97,11 +97,11 @@ class LocalSubject(Subject):
             return "an app has no compaction of its own; its context is replaced instead"
         if capability == "export":
             return NO_EXPORT
+        sender = self._latest.sender
+        if isinstance(sender, str):
+            return sender
         if capability in ("rules", "treat"):
             return asking.why_not_ask(self.conversation) or asking.why_not_edit(self.conversation)
-        sender = self._latest.sender
-        if sender is None:
-            return "this session's calls were recorded by hand, so there is no client to go through"
         if capability in ("ask", "edit") and sender.handle.client() is None:
             return "the app has closed or dropped the client that made this session's last call"
         if reason := asking.why_not_ask(self.conversation):
@@ -150,7 +150,7 @@ class LocalSubject(Subject):
 
     def _send(self, timeout: float, body: Json) -> Reply:
         destination, sender = self._latest.destination, self._latest.sender
-        assert sender
+        assert not isinstance(sender, str)
         ours = asking.PROBE_HEADERS | dict(self._shim.options.probe_headers)
         try:
             status, headers, answer = sender.send(sender.handle.client(), body, ours, timeout)
@@ -230,7 +230,7 @@ class LocalSubject(Subject):
         self._shim.settle(line)
 
     def _share(self, view: View | None, rules: str, treatment: Treatment | None = None) -> None:
-        if name := self._line.scope[0]:
+        if name := self._line.scope.name:
             self.shared = Shared(
                 name=name,
                 session=self._line.session,

@@ -5,6 +5,7 @@ It gets every call, whatever the app's own sampler drops.
 
 import http.client
 import os
+import ssl
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import starmap
@@ -34,6 +35,7 @@ from .backend import SCOPE
 from .safety import Shield
 
 _SECONDS = 5
+_DESCRIBING = ("service.", names.HOST, names.POD, *names.ENVIRONMENTS)
 _storing = Shield("storing paths for the ledger")
 
 
@@ -48,6 +50,7 @@ class _Listeners(msgspec.Struct):
     pid: int
     http: str | None = None
     token: str | None = None
+    certificate: str | None = None  # its file, if the monitor speaks TLS
 
 
 def shape_of(event: Event, private: bool) -> names.Shape:
@@ -61,8 +64,9 @@ def shape_of(event: Event, private: bool) -> names.Shape:
 
 
 class MonitorLink:
-    def __init__(self, resource: Callable[[], Mapping[str, Any]]) -> None:
+    def __init__(self, resource: Callable[[], Mapping[str, Any]], stores_paths: bool) -> None:
         self._resource = resource
+        self._stores_paths = stores_paths
         self._file, self._store_file = paths.runtime_path() / "listeners.json", paths.store_file()
         self._found: _Listeners | None = None
         self._service: list[msgspec.Raw] | None = None
@@ -80,7 +84,9 @@ class MonitorLink:
     def send(self, items: Sequence[Item]) -> None:
         """Raises OSError if it is worth trying again."""
         if self._service is None:
-            self._service = [_pair(*one) for one in self._resource().items() if one[0].startswith("service.")]
+            self._service = [
+                _pair(*one) for one in self._resource().items() if one[0].startswith(_DESCRIBING)
+            ]
         spans = {"scope": {"name": SCOPE}, "spans": [_span(item) for item in items]}
         self._post({"resourceSpans": [{"resource": {"attributes": self._service}, "scopeSpans": [spans]}]})
         with _storing:
@@ -94,7 +100,11 @@ class MonitorLink:
         headers = {"content-type": "application/json"}
         if found.token:
             headers["authorization"] = f"Bearer {found.token}"
-        connection = http.client.HTTPConnection(local, int(port), timeout=_SECONDS)
+        if found.certificate:
+            trusting = _trusting(found.certificate)
+            connection = http.client.HTTPSConnection(local, int(port), timeout=_SECONDS, context=trusting)
+        else:
+            connection = http.client.HTTPConnection(local, int(port), timeout=_SECONDS)
         try:
             connection.request("POST", "/v1/traces", msgspec.json.encode(request), headers)
             response = connection.getresponse()
@@ -110,7 +120,7 @@ class MonitorLink:
 
     def _store(self, uses: list[Event]) -> None:
         """Nothing that arrives over OTLP may name a path or a program, so these go straight to the store."""
-        if not uses:
+        if not (uses and self._stores_paths):
             return
         from ...core.store import Store
 
@@ -127,6 +137,15 @@ class MonitorLink:
             # As for anything received: the app exports these itself, so the monitor must not send them on.
             events = (*uses, *folders.values())
             store.add(replace(event, session=ids[event.session], claim=RECEIVED) for event in events)
+
+
+def _trusting(certificate: str) -> ssl.SSLContext:
+    """The monitor's very certificate, which is made out to its public name and not to loopback."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_verify_locations(certificate)
+    return context
 
 
 def _names_paths(event: Event) -> bool:

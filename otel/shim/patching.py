@@ -1,7 +1,8 @@
 """Replacing methods of a module once it is imported, and putting them back."""
 
 import functools
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import wrapt
@@ -13,23 +14,38 @@ _patching = Shield("instrumenting an SDK")
 
 
 class Patches:
-    def __init__(self) -> None:
+    def __init__(self, on_failure: Callable[[str], None]) -> None:
+        """`on_failure` is given the package that could not be patched."""
+        self._on_failure = on_failure
         self._made: list[tuple[type, str, Method, Method]] = []
         self._undone = False
 
-    def on_import(self, module: str, wrappers: dict[str, Callable[[Method], Method]]) -> None:
-        """`wrappers` are by "Class.method". The module is not imported for this."""
+    def when_imported(self, module: str, then: Callable[[], None]) -> None:
+        """The module is not imported for this."""
 
-        def patch(loaded: Any) -> None:
-            if self._undone:
-                return
-            for place, wrap in wrappers.items():
+        def hook(_loaded: Any) -> None:
+            if not self._undone:
                 with _patching:
-                    owner, name = place.split(".")
-                    self._replace(getattr(loaded, owner), name, wrap)
+                    then()
 
         library: Any = wrapt
-        library.register_post_import_hook(patch, module)
+        library.register_post_import_hook(hook, module)
+
+    def on_import(
+        self, module: str, wrappers: Mapping[str, Callable[[Method], Method]], optional: bool = False
+    ) -> None:
+        """`wrappers` are by "Class.method". Those that are `optional` may be missing from the module."""
+
+        def patch() -> None:
+            for place, wrap in wrappers.items():
+                owner_name, name = place.split(".")
+                owner = getattr(sys.modules[module], owner_name, None)
+                if owner and name in vars(owner):
+                    self._replace(owner, name, wrap)
+                elif not optional:
+                    self._on_failure(module.partition(".")[0])
+
+        self.when_imported(module, patch)
 
     def _replace(self, owner: type, name: str, wrap: Callable[[Method], Method]) -> None:
         original = vars(owner)[name]

@@ -1,21 +1,28 @@
 """The tracer and meter providers to write to: the app's, or private ones set up from `OTEL_*` variables."""
 
 import os
+import socket
 import sys
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from opentelemetry import metrics, trace
-from opentelemetry.sdk.resources import OTELResourceDetector
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
+from .. import attributes as names
 from .safety import warn_once
 
 
 class Providers:
     """A private provider is never made global, since that would switch on other libraries' tracing."""
 
-    def __init__(self, tracers: trace.TracerProvider | None, meters: metrics.MeterProvider | None) -> None:
+    def __init__(
+        self, tracers: trace.TracerProvider | None, meters: metrics.MeterProvider | None, service: str = ""
+    ) -> None:
+        """`service` is its name unless the environment has one. Without it, the script's name is used."""
+        self._service = service
         self._tracers, self._meters = tracers, meters
         self._own: list[Any] = []
 
@@ -38,7 +45,11 @@ class Providers:
         if str(attributes.get("service.name", "unknown_service")).startswith("unknown_service"):
             script = Path(sys.argv[0])
             name = script.parent.name if script.stem == "__main__" else script.stem
-            attributes["service.name"] = "python" if name[:1] in ("", "-") else name
+            attributes["service.name"] = self._service or ("python" if name[:1] in ("", "-") else name)
+        host = socket.gethostname()
+        attributes.setdefault(names.HOST, host)
+        if "KUBERNETES_SERVICE_HOST" in os.environ:  # There a host is named after its pod.
+            attributes.setdefault(names.POD, host)
         return attributes
 
     def service(self) -> str:
@@ -65,7 +76,7 @@ class Providers:
             from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         exporter = ConsoleSpanExporter() if protocol == "console" else OTLPSpanExporter()
         # Its own exit handler would hold the app for as long as a dead backend is retried.
-        provider = TracerProvider(shutdown_on_exit=False)
+        provider = TracerProvider(resource=Resource.create(self.resource()), shutdown_on_exit=False)
         provider.add_span_processor(BatchSpanProcessor(exporter))
         self._own.insert(0, provider)
         return provider
@@ -77,12 +88,16 @@ class Providers:
         from opentelemetry.sdk.metrics import MeterProvider
         from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, PeriodicExportingMetricReader
 
+        from .metrics_refusal import stop_once_refused
+
         if protocol == "grpc":
             from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter
         else:
             from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
         exporter = ConsoleMetricExporter() if protocol == "console" else OTLPMetricExporter()
-        provider = MeterProvider([PeriodicExportingMetricReader(exporter)], shutdown_on_exit=False)
+        stop_once_refused(exporter)
+        readers = [PeriodicExportingMetricReader(exporter)]
+        provider = MeterProvider(readers, Resource.create(self.resource()), shutdown_on_exit=False)
         self._own.append(provider)
         return provider
 
@@ -109,7 +124,15 @@ def _protocol(signal: str) -> str | None:
     if chosen == "console":
         return chosen
     if "otlp" in chosen or (endpoint and not chosen):
-        return setting("PROTOCOL") or ("grpc" if endpoint.rstrip("/").endswith("4317") else "http/protobuf")
+        protocol = setting("PROTOCOL") or (
+            "grpc" if endpoint.rstrip("/").endswith("4317") else "http/protobuf"
+        )
+        if protocol != "grpc" or find_spec("grpc"):
+            return protocol
+        warn_once(
+            "grpc", "Nothing is exported: gRPC needs driftscope-shim[grpc]. Or use the backend's HTTP port"
+        )
+        return None
     if chosen not in ("", "none"):
         warn_once(variable, "%s=%s needs the app to set up a provider of its own", variable, chosen)
     return None

@@ -28,8 +28,10 @@ def anchored(by_anchor: dict[int, list[Line]], scope: Scope, incoming: Incoming,
     if not reply:
         return None
     anchor = anchor_of(scope, asked, reply)
-    proven = bool(scope[0] or unique_call_id(asked + reply))
-    telling = scope[0] or sum(len(part.text) + len(part.call_id or "") for part in asked + reply) >= _TELLING
+    proven = bool(scope.name or unique_call_id(asked + reply))
+    telling = (
+        scope.name or sum(len(part.text) + len(part.call_id or "") for part in asked + reply) >= _TELLING
+    )
     lines = [
         line
         for line in by_anchor.get(anchor, ())
@@ -56,7 +58,7 @@ def repeated_or_extended(lines: list[Line], incoming: Incoming) -> Line | None:
     count = len(incoming.messages)
     for line in reversed(lines):
         # The same request from scratch is another user's. Only a failed or ongoing one is being repeated.
-        repeatable = not line.answered or line.scope[0] or (line.steps > 1 and count > 1)
+        repeatable = not line.answered or line.scope.name or (line.steps > 1 and count > 1)
         if not repeatable and (count == 1 or count <= len(line.context)):
             continue
         if not line.in_flight and line.context.begins(incoming):

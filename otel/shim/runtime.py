@@ -27,6 +27,7 @@ from .providers import Providers
 from .rewriting import Request
 from .safety import Shield, log
 from .tracker import Tracker
+from .turns import Turns
 
 Middleware = Callable[[Request], None]
 Listener = Callable[[Event], None]
@@ -51,6 +52,8 @@ class Shim:
         self._backend, self._on = Backend(providers, options), True
         self._recent_ids: OrderedDict[str, None] = OrderedDict()
         self._settings: RequestSettings | None = None
+        self.labels.tools = options.tool_sources
+        self.unseen: set[str] = set()  # the clients that the user has been told of
         self.start()
         with _exporting:
             providers.prepare()
@@ -58,17 +61,19 @@ class Shim:
     def start(self) -> None:
         """Also after a fork, which keeps no thread and may copy a held lock."""
         self.tracker = Tracker(self.labels, self.options.most_bytes)
-        self.outbox = Outbox(MonitorLink(self.providers.resource))
+        self.turns = Turns(self._start_turn)
+        self.outbox = Outbox(MonitorLink(self.providers.resource, self.options.shares_folder))
 
     def stop(self, timeout: float) -> None:
         self._on = False
         backlog.clear()  # Here, so that all of the time allowed goes to sending.
+        self.turns.end_all()
         with self.tracker.lock:
             changed = [line for line in self.tracker.lines() if line.rewriter.ordered]
         for line in changed:
             if any(not order.adopted for order in line.rewriter.orders):
                 self.lapse(line, lapses.NEVER_SENT)
-            elif line.scope[0]:  # It may go on in another process, which knows nothing of the change.
+            elif line.scope.name:  # It may go on in another process, which knows nothing of the change.
                 self.lapse(line, lapses.EXITED)
         self.outbox.flush(self.providers.close, timeout, stop=True)
 
@@ -120,6 +125,11 @@ class Shim:
                 self._recent_ids.popitem(last=False)
             return new
 
+    def export(self, event: Event) -> None:
+        """Sends the backend a record that the local store has already."""
+        with _exporting:
+            self._backend.write(shape_of(event, self.options.export_paths), event.time, event.time, None)
+
     def emit(
         self, event: Event, parent: Context | None = None, ended: float | None = None, traced: bool = False
     ) -> None:
@@ -152,6 +162,12 @@ class Shim:
         if self._listeners and names.PROMPT_ID in extra:
             self._tell(Prompt(session=call.session, id=str(extra[names.PROMPT_ID]), time=call.time))
         self._tell(call)
+
+    def _start_turn(self, session: str, started: float) -> Span | None:
+        with _exporting:
+            shape = names.Shape(names.TURN_SPAN, False, {names.CONVERSATION: session})
+            return self._backend.start(shape, started, None)
+        return None
 
     def _tell(self, event: Event) -> None:
         for listener in self._listeners:

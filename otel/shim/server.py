@@ -60,7 +60,12 @@ class Server:
         if message.action == "open":
             result = self._opened(message.session)
             result.service = self._shim.providers.service()
+            result.alone = self._shim.options.relays
             return result
+        if message.action == "report":
+            for verdict in message.verdicts:
+                self._shim.export(verdict)
+            return Result()
         if message.action == "adopt" and message.shared:
             adopt(self._shim, message.shared)
             return Result()

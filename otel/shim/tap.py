@@ -1,16 +1,8 @@
-"""Reading along while the app reads an HTTP response that has not arrived yet.
-
-The SDK's stream objects are left alone, so every helper and raw form behaves as it does without the shim.
-"""
-
-import weakref
-from collections.abc import AsyncIterator, Iterator
-from functools import cache
-from typing import Any
+"""Reading along while a reply's bytes go to the app."""
 
 import msgspec
 
-from ...conversation.data import Json, obj
+from ...conversation.data import Json, obj, objs
 from .exchange import Exchange
 from .safety import Shield
 
@@ -18,10 +10,18 @@ _reading = Shield("reading a stream")
 
 
 def json_of(content: bytes) -> Json:
+    return obj(_decoded(content))
+
+
+def _decoded(content: bytes) -> object:
     try:
-        return obj(msgspec.json.decode(content))
-    except msgspec.DecodeError:
-        return {}
+        return msgspec.json.decode(content)
+    except (ValueError, RecursionError):
+        return None
+
+
+def holds_events(content_type: str) -> bool:
+    return "event-stream" in content_type or "eventstream" in content_type
 
 
 class Tap:
@@ -39,60 +39,15 @@ class Tap:
             if self._exchange.assembler.ended:
                 self._exchange.end()
 
+    def add(self, event: Json) -> None:
+        """For a library that has read the event itself."""
+        with _reading:
+            self._exchange.assembler.add(event)
+            if self._exchange.assembler.ended:
+                self._exchange.end()
+
     def end(self, error: BaseException | None = None) -> None:
-        self._exchange.end((json_of(b"".join(self._whole)) or None) if self._whole else None, error)
-
-
-def attach(response: Any, exchange: Exchange, events: bool) -> None:
-    """By a subclass, since methods set on the object would keep a dropped stream's connection open."""
-    tap = response.driftscope_tap = Tap(exchange, events)
-    response.__class__ = _tapped(response.__class__)
-    weakref.finalize(response, tap.end)
-
-
-@cache
-def _tapped(base: Any) -> Any:
-    def iter_bytes(self: Any, *args: Any, **kwargs: Any) -> Iterator[bytes]:
-        tap: Tap = self.driftscope_tap
-        try:
-            tap.reading = True
-            for chunk in base.iter_bytes(self, *args, **kwargs):
-                tap.feed(chunk)
-                tap.reading = False
-                yield chunk
-                tap.reading = True
-        except BaseException as error:
-            tap.end(error)
-            raise
-        tap.end()
-
-    async def aiter_bytes(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
-        tap: Tap = self.driftscope_tap
-        chunks = base.aiter_bytes(self, *args, **kwargs)
-        try:
-            tap.reading = True
-            async for chunk in chunks:
-                tap.feed(chunk)
-                tap.reading = False
-                yield chunk
-                tap.reading = True
-        except BaseException as error:
-            tap.end(error)
-            raise
-        finally:
-            await chunks.aclose()
-        tap.end()
-
-    # A response closes itself at the end of its body, or on an error, before the reader hears of either.
-    def close(self: Any) -> None:
-        if not self.driftscope_tap.reading:
-            self.driftscope_tap.end()
-        base.close(self)
-
-    async def aclose(self: Any) -> None:
-        if not self.driftscope_tap.reading:
-            self.driftscope_tap.end()
-        await base.aclose(self)
-
-    methods = {method.__name__: method for method in (iter_bytes, aiter_bytes, close, aclose)}
-    return type(base.__name__, (base,), methods | {"__module__": base.__module__})
+        body = _decoded(b"".join(self._whole)) if self._whole else None
+        for event in objs(body):  # Unless it is asked for events, Gemini streams one list of them.
+            self.add(event)
+        self._exchange.end(obj(body) or None, error)

@@ -12,6 +12,7 @@ from . import held
 from .context import USER, RequestSettings, Seen, opening_length, unanswered
 from .lines import Latest, Line, Scope
 from .runtime import Shim
+from .scope import Scope as Said
 from .tracker import Tracker
 
 # A history that the app itself has cut to less than this share was compacted, not just trimmed.
@@ -45,12 +46,18 @@ class TrackedRequest(Struct, kw_only=True):
     passed_by: Line | None  # another line of this name, with a change that this request will miss
 
 
-def scope_of(form: Form, params: Json, session: str | None, thread: str) -> Scope:
-    """The session's name is the one that the app gave, or else that of the provider's stored conversation."""
-    if not session and form is RESPONSES:
+def scope_of(tracker: Tracker, form: Form, params: Json, said: Said) -> Scope:
+    """The session's name is the one that the app gave, or else that of the provider's stored conversation.
+
+    A sub-agent's is that of its parent. The caller holds the tracker's lock.
+    """
+    name = said.session
+    if not name and (parent := tracker.parent_of(said.started_by)):
+        name = parent.scope.name or parent.session
+    if not name and form is RESPONSES:
         stored = params.get("conversation")
-        session = string(stored) or string(obj(stored).get("id"))
-    return session or None, thread
+        name = string(stored) or string(obj(stored).get("id"))
+    return Scope(name or None, said.thread if name else "", said.credential)
 
 
 def track(
@@ -103,18 +110,21 @@ def track(
     )
 
 
+def opening_summary(seen: list[Seen]) -> str:
+    """The summary of an earlier conversation that these messages start from, or empty."""
+    texts = (part.text for one in seen[: opening_length(seen) + 1] for part in one.parts)
+    return "".join(text for text in texts if _SUMMARY.search(text[:_NEAR_THE_START]))
+
+
 def _summarised_line(tracker: Tracker, line: Line, settings: RequestSettings) -> Line | None:
     """The conversation of a named session, if this new one starts from a summary of it and keeps no reply."""
-    name, thread = line.scope
-    seen = line.context.seen
-    opening = opening_length(seen)
-    first_words = (part.text[:_NEAR_THE_START] for one in seen[: opening + 1] for part in one.parts)
-    if not name or thread or not any(map(_SUMMARY.search, first_words)):
+    name, thread, credential = line.scope
+    if not name or thread or not opening_summary(line.context.seen):
         return None
     main = tracker.main_line(line.session)
     # A side call that asks for the summary has other tools or another system prompt, or is no shorter.
     same_agent = main and main.latest and main.latest.settings.tokens == settings.tokens
-    return main if main and same_agent and main.steps > 1 else None
+    return main if main and same_agent and main.steps > 1 and main.scope.credential == credential else None
 
 
 def _take_finished_tools(line: Line, since_reply: list[Seen]) -> list[FinishedTool]:

@@ -65,18 +65,28 @@ class Tracker:
 
     def _new(self, form: Form, scope: Scope, similar: list[Line], suggested_id: str | None) -> Line:
         context = similar[-1].context.fork() if similar else Context(form, self._labels)
-        first = scope[0] or suggested_id or new_id()
-        return Line(self._successors.get(first, first), first, scope, context, 0, Rewriter(bool(scope[0])))
+        first = scope.name or suggested_id or new_id()
+        return Line(self._successors.get(first, first), first, scope, context, 0, Rewriter(bool(scope.name)))
 
     def holding(self, response_id: str, scope: Scope) -> Line | None:
         """The line that got this reply. An id that recurs could put one user's history in another's."""
-        lines = self._by_anchor.get(hash(response_id), [])
+        anchored = self._by_anchor.get(hash(response_id), [])
+        lines = [line for line in anchored if line.scope.credential == scope.credential]
         if len(response_id) < SHORTEST_UNIQUE_ID or len(lines) > 1:
-            lines = [line for line in lines if scope[0] and line.scope == scope]
+            lines = [line for line in lines if scope.name and line.scope == scope]
         if not lines:
             return None
         self._touch(lines[-1])
         return lines[-1]
+
+    def parent_of(self, started_by: str) -> Line | None:
+        """The line of this run, or the one that waits for this tool call. A short id may be anyone's."""
+        if len(started_by) < SHORTEST_UNIQUE_ID:
+            return None
+        for line in chain(reversed(self._whole), reversed(self._released)):
+            if line.run == started_by or any(call.call_id == started_by for call, _ in line.awaited):
+                return line
+        return None
 
     def passed_by(self, line: Line) -> Line | None:
         """The line with a change that was meant for this named session, if that is another one."""
@@ -85,16 +95,16 @@ class Tracker:
 
     def note_order(self, line: Line) -> None:
         line.told = None
-        if line.scope[0]:
+        if line.scope.name:
             self._ordered[line.scope] = line
 
     def rename(self, line: Line, session: str) -> None:
         """For a handoff, and for taking one back."""
         line.session = session
-        if name := line.scope[0]:
+        if name := line.scope.name:
             self._successors[name] = session
             for other in self.lines():
-                if other.scope[0] == name:
+                if other.scope.name == name:
                     other.session = session
 
     def add_anchors(self, line: Line, anchors: list[int]) -> None:
@@ -124,11 +134,12 @@ class Tracker:
 
     def is_named(self, session: str) -> bool:
         recent = chain(reversed(self._whole), reversed(self._released))
-        return next((bool(line.scope[0]) for line in recent if line.session == session), False)
+        own = (line for line in recent if line.session == session and not line.scope.thread)
+        return next((bool(line.scope.name) for line in own), False)
 
     def main_line(self, session: str) -> Line | None:
         """The latest, though a side call made once does not displace a conversation."""
-        lines = [line for line in self.lines() if line.session == session and not line.scope[1]]
+        lines = [line for line in self.lines() if line.session == session and not line.scope.thread]
         return max(
             (line for line in lines if line.answered),
             key=lambda line: (line.steps > 1 or line.rewriter.ordered, line.answered),

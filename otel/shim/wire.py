@@ -7,6 +7,7 @@ from msgspec import Struct
 from ...conversation.data import Json
 from ...conversation.forms.base import FormName
 from ...core.errors import DriftscopeError, InputError, Unavailable
+from ...core.records import Finding, Mitigation, ProbeResult
 from ...core.subject import (
     WHOLE,
     Block,
@@ -54,6 +55,7 @@ class Message(Struct, kw_only=True, omit_defaults=True):
         "announce",
         "why_not_try",
         "treat",
+        "report",
     ]
     session: str
     handle: str = ""  # names the frozen context that `open` made
@@ -65,6 +67,7 @@ class Message(Struct, kw_only=True, omit_defaults=True):
     shared: Shared | None = None
     # There are other workers: answer with the order for them, and record no compaction until `announce`.
     sharing: bool = False
+    verdicts: list[Finding | ProbeResult | Mitigation] = []
 
 
 class Result(Struct, kw_only=True, omit_defaults=True):
@@ -79,6 +82,7 @@ class Result(Struct, kw_only=True, omit_defaults=True):
     shared: Shared | None = None
     error: str | None = None  # its kind; `text` is its message
     retry_after: float | None = None
+    alone: bool = False  # No other process serves its sessions.
 
     @classmethod
     def of_error(cls, error: Exception) -> "Result":

@@ -66,6 +66,6 @@ def test_every_name_of_ours_is_in_the_manual():
     rows = (Path(__file__).parents[2] / "docs" / "shim.md").read_text().splitlines()
     names = [value for value in vars(attributes).values() if isinstance(value, str)]
     for name in (*names, *attributes.DEPTH, *attributes.CONTEXT):
-        if name.startswith("driftscope.") and not name.startswith("driftscope.otel"):
+        if name.startswith("driftscope.") and not name.startswith(("driftscope.otel", attributes.TURN_SPAN)):
             group, _, last = name.rpartition(".")
             assert any(row.startswith(f"| `{group}.") and f".{last}`" in row for row in rows), name

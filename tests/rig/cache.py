@@ -52,7 +52,7 @@ class PromptCache:
             marks = _openai_marks(request)
             return self._at_marks(request, marks, everywhere if marks else ())
         read, _ = self._at_marks(request, [Mark(at, "5m") for at in everywhere], everywhere)
-        return (read if request.api == "gemini" else read // _STEP * _STEP), 0
+        return (read if request.api in ("gemini", "interactions") else read // _STEP * _STEP), 0
 
     def _at_marks(self, request, marks, reachable):
         keys = _keys(request)
@@ -94,7 +94,7 @@ def written_for_an_hour(request, read, written):
 
 
 def _is_claude(request):
-    return request.api == "anthropic" or "claude" in request.model
+    return request.api in ("anthropic", "converse") or "claude" in request.model
 
 
 def has_breakpoints(request):

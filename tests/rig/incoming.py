@@ -1,10 +1,11 @@
-"""Reads a request of any of the four model APIs into one shape, independently of the product's readers."""
+"""Reads a request of any of the model APIs into one shape, independently of the product's readers."""
 
 import base64
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from urllib.parse import unquote
 
 
 def tokens_in(text):
@@ -23,7 +24,7 @@ class Item:
 
 @dataclass
 class Request:
-    api: str  # chat, responses, anthropic or gemini
+    api: str  # chat, responses, anthropic, gemini, interactions, converse or ollama
     path: str
     headers: dict  # names in lower case
     raw: bytes
@@ -52,11 +53,13 @@ class Request:
 
     @property
     def model(self):
+        if self.api == "converse":
+            return unquote(self.path.split("/")[-2])
         return self.body.get("model") or self.path.rsplit("/", 1)[-1].split(":")[0]
 
     @property
     def stream(self):
-        return bool(self.body.get("stream")) or ":streamGenerateContent" in self.path
+        return bool(self.body.get("stream")) or self.path.endswith((":streamGenerateContent", "-stream"))
 
     @property
     def effort(self):
@@ -76,12 +79,16 @@ class Request:
             or (body.get("output_config") or {}).get("effort")
             or thinking.get("thinkingLevel")
             or thinking.get("thinking_level")
+            or (body.get("generation_config") or {}).get("thinking_level")
+            or (body.get("outputConfig") or {}).get("effort")
         )
 
     @property
     def max_tokens(self):
-        limits = self.body | (self.body.get("generationConfig") or {})
-        names = ("max_completion_tokens", "max_output_tokens", "max_tokens", "maxOutputTokens")
+        limits = dict(self.body)
+        for holder in ("generationConfig", "generation_config", "inferenceConfig"):
+            limits |= self.body.get(holder) or {}
+        names = ("max_completion_tokens", "max_output_tokens", "max_tokens", "maxOutputTokens", "maxTokens")
         return next((limits[name] for name in names if limits.get(name)), None)
 
     @cached_property
@@ -89,6 +96,9 @@ class Request:
         groups = [
             item.get("tools", []) for item in self.input_items if item.get("type") == "additional_tools"
         ]
+        groups.append(
+            [t["toolSpec"] for t in self.body.get("toolConfig", {}).get("tools", []) if "toolSpec" in t]
+        )
         return [tool for group in [self.body.get("tools") or [], *groups] for tool in group]
 
     @property
@@ -180,7 +190,7 @@ class Request:
                 break
             elif item.kind == "call":
                 waiting[item.id] = waiting.get(item.id, 0) + 1
-            if item.kind == "text" and not item.text.strip() and self.api == "anthropic":
+            if item.kind == "text" and not item.text.strip() and self.api in ("anthropic", "converse"):
                 return f"message {item.message}: text blocks must not be empty"
             signed = item.kind == "thinking" and (item.id or self.api == "anthropic")
             if signed and item.id != self.signature(before=item.message):
@@ -320,4 +330,51 @@ def _gemini(body):
                 yield _plain(role, part, at)
 
 
-_READERS = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+def _interactions(body):
+    if body.get("system_instruction"):
+        yield Item("system", "text", body["system_instruction"])
+    for at, step in enumerate(steps_of(body["input"])):
+        kind = step["type"]
+        if kind == "thought":
+            yield Item("assistant", "thinking", _flat(step.get("summary")), at, step.get("signature", ""))
+        elif kind == "function_call":
+            yield Item("assistant", "call", json.dumps(step["arguments"]), at, step["id"])
+        elif kind == "function_result":
+            yield Item("tool", "result", _flat(step["result"]), at, step["call_id"])
+        else:
+            role = {"user_input": "user", "model_output": "assistant"}[kind]
+            yield from (_plain(role, part, at) for part in step["content"])
+
+
+def steps_of(given):
+    return [{"type": "user_input", "content": _parts(given)}] if isinstance(given, str) else given
+
+
+def _converse(body):
+    messages = [(-1, "system", body.get("system", []))]
+    messages += [(at, message["role"], message["content"]) for at, message in enumerate(body["messages"])]
+    items = []
+    for at, role, blocks in messages:
+        for block in blocks:
+            if "cachePoint" in block:
+                items[-1] = replace(items[-1], cache_mark=block["cachePoint"])
+            elif thought := block.get("reasoningContent", {}).get("reasoningText"):
+                items.append(Item(role, "thinking", thought["text"], at, thought.get("signature", "")))
+            elif call := block.get("toolUse"):
+                items.append(Item(role, "call", json.dumps(call["input"]), at, call["toolUseId"]))
+            elif result := block.get("toolResult"):
+                items.append(Item("tool", "result", _flat(result["content"]), at, result["toolUseId"]))
+            else:
+                items.append(_plain(role, block, at))
+    return items
+
+
+_READERS = {
+    "chat": _chat,
+    "responses": _responses,
+    "anthropic": _anthropic,
+    "gemini": _gemini,
+    "interactions": _interactions,
+    "converse": _converse,
+    "ollama": _chat,
+}

@@ -1,7 +1,7 @@
-"""A scripted model on a free loopback port: OpenAI Chat Completions and Responses, Anthropic and Gemini.
+"""A scripted model on a free loopback port: OpenAI's, Anthropic's, Gemini's and Bedrock's APIs.
 
     with ScriptedModel(lambda request: Reply("42", reasoning_tokens=300)) as model:
-        OpenAI(base_url=model.openai_url, api_key="dummy")    # Anthropic and Gemini take model.url
+        OpenAI(base_url=model.openai_url, api_key="dummy")    # The others take model.url
         ...
         model.requests, model.ledger
 
@@ -26,7 +26,7 @@ from tests.rig.threads import Threads
 
 __all__ = ["Reply", "ScriptedModel", "Thinker", "ToolCall", "in_turn"]
 
-_ID_PREFIXES = {"chat": "chatcmpl-", "responses": "resp_", "anthropic": "msg_", "gemini": ""}
+_ID_PREFIXES = {"chat": "chatcmpl-", "responses": "resp_", "anthropic": "msg_", "interactions": "v1_"}
 
 
 class ScriptedModel:
@@ -102,7 +102,7 @@ class ScriptedModel:
             entry = Entry(
                 request=request,
                 key=key,
-                id=reply.id or _ID_PREFIXES[request.api] + key,
+                id=reply.id or _ID_PREFIXES.get(request.api, "") + key,
                 model=reply.model or request.model,
                 finish=reply.finish or ("tool" if reply.tool_calls else "end"),
                 counted=reply.counted and (request.api != "chat" or self.flavour != "uncounted"),

@@ -7,7 +7,7 @@ from tests.rig.cache import written_for_an_hour
 from tests.rig.incoming import tokens_in
 
 
-def _halves(text):
+def halves(text):
     return [piece for piece in (text[: len(text) // 2], text[len(text) // 2 :]) if piece]
 
 
@@ -55,8 +55,8 @@ def chat(request, reply, entry, flavour):
     head["object"] = "chat.completion.chunk"
     deltas = [
         {"role": "assistant", "content": ""},
-        *({"reasoning_content": piece} for piece in _halves(reasoning)),
-        *({"content": piece} for piece in _halves(reply.text)),
+        *({"reasoning_content": piece} for piece in halves(reasoning)),
+        *({"content": piece} for piece in halves(reply.text)),
         *({"tool_calls": [call | {"index": n}]} for n, call in enumerate(calls)),
     ]
     events = [head | {"choices": [{"index": 0, "delta": d, "finish_reason": None}]} for d in deltas]
@@ -107,7 +107,7 @@ def _response_item_events(item, at):
     for part in item.get("content", []):
         here, name = place | {"content_index": 0}, "text" if "text" in part else "refusal"
         yield here | {"type": "response.content_part.added", "part": part | {name: ""}}
-        for piece in _halves(part[name]):
+        for piece in halves(part[name]):
             yield here | {"type": f"response.{part['type']}.delta", "delta": piece, "logprobs": []}
         yield here | {"type": f"response.{part['type']}.done", name: part[name], "logprobs": []}
         yield here | {"type": "response.content_part.done", "part": part}
@@ -156,12 +156,12 @@ def _anthropic_blocks(request, reply, entry):
     if entry.reasoning_tokens:
         hidden = (request.body.get("thinking") or {}).get("display") in ("omitted", "updates")
         block = {"type": "thinking", "thinking": "" if hidden else reply.reasoning}
-        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in _halves(block["thinking"])]
+        deltas = [{"type": "thinking_delta", "thinking": piece} for piece in halves(block["thinking"])]
         deltas.append({"type": "signature_delta", "signature": request.signature()})
         yield block | {"signature": request.signature()}, block | {"thinking": "", "signature": ""}, deltas
     if reply.text:
         block = {"type": "text", "text": reply.text}
-        yield block, block | {"text": ""}, [{"type": "text_delta", "text": p} for p in _halves(reply.text)]
+        yield block, block | {"text": ""}, [{"type": "text_delta", "text": p} for p in halves(reply.text)]
     for n, call in enumerate(reply.tool_calls):
         block = {
             "type": "tool_use",
@@ -169,7 +169,7 @@ def _anthropic_blocks(request, reply, entry):
             "name": call.name,
             "input": call.arguments,
         }
-        pieces = _halves(json.dumps(call.arguments))
+        pieces = halves(json.dumps(call.arguments))
         yield block, block | {"input": {}}, [{"type": "input_json_delta", "partial_json": p} for p in pieces]
 
 
@@ -239,7 +239,9 @@ def gemini(request, reply, entry, flavour):
 
 
 def error(api, status, message, code=None):
-    if api == "gemini":
+    if api == "converse":
+        return {"message": message}
+    if api in ("gemini", "interactions"):
         names = {
             400: "INVALID_ARGUMENT",
             401: "UNAUTHENTICATED",

@@ -6,6 +6,7 @@ Most rules go by the model's name, so a test that calls its model "m" meets only
 import re
 from itertools import pairwise
 
+from tests.rig import bedrock, interactions
 from tests.rig.cache import has_breakpoints
 
 _LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -25,6 +26,7 @@ _LARGEST_OUTPUT = {
 def refusal(request):
     """The first reason, or None."""
     rules = {"anthropic": _anthropic, "chat": _chat, "responses": _responses, "gemini": _gemini}
+    rules |= {"converse": bedrock.refusals, "interactions": interactions.refusals, "ollama": _chat}
     largest = next((size for name, size in _LARGEST_OUTPUT.items() if re.match(name, request.model)), None)
     if largest and (request.max_tokens or 0) > largest:
         return f"max_tokens is too large: this model writes at most {largest}"

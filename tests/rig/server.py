@@ -5,9 +5,19 @@ import json
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.rig import outgoing
+from tests.rig import bedrock, interactions, ollama, outgoing
 from tests.rig.incoming import Request
 from tests.rig.threads import ThreadError
+
+_WRITERS = outgoing.WRITERS | {
+    "converse": bedrock.reply,
+    "interactions": interactions.reply,
+    "ollama": ollama.reply,
+}
+_FRAMINGS = {
+    "converse": (bedrock.frame, bedrock.EVENT_STREAM),
+    "ollama": (ollama.frame, "application/x-ndjson"),
+}
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -41,6 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
             "/responses": "responses",
             "/messages": "anthropic",
             "Content": "gemini",
+            "/interactions": "interactions",
+            "/api/chat": "ollama",
+            "/converse": "converse",
+            "/converse-stream": "converse",
         }
         api = next((api for ending, api in routes.items() if path.endswith(ending)), None)
         if api is None:
@@ -59,11 +73,12 @@ class _Handler(BaseHTTPRequestHandler):
             body = outgoing.error(api, reply.status, reply.text, reply.error_code)
             return self._send(reply.status, body, reply.headers)
         entry = model.account(request, reply)
-        whole, events = outgoing.WRITERS[api](request, reply, entry, model.flavour)
+        whole, events = _WRITERS[api](request, reply, entry, model.flavour)
         model.threads.keep(request, whole)
         headers = {"request-id": f"req_{entry.key}", "x-request-id": f"req_{entry.key}"} | reply.headers
         if request.stream:
-            return self._stream(events, headers, reply.break_after)
+            frame, content_type = _FRAMINGS.get(api, (_sent_event, "text/event-stream"))
+            return self._stream(map(frame, events), content_type, headers, reply.break_after)
         return self._send(200, whole, headers, broken=reply.break_after is not None)
 
     def _read(self):
@@ -90,13 +105,17 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(data[: len(data) // 2] if broken else data)
         self.close_connection |= broken
 
-    def _stream(self, events, headers, break_after):
-        self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"} | headers)
-        for event in events[:break_after]:
-            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-            data = f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+    def _stream(self, events, content_type, headers, break_after):
+        self._begin(200, {"content-type": content_type, "transfer-encoding": "chunked"} | headers)
+        for data in list(events)[:break_after]:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
         if break_after is None:
             self.wfile.write(b"0\r\n\r\n")
         else:
             self.close_connection = True
+
+
+def _sent_event(event):
+    kind = isinstance(event, dict) and event.get("type", event.get("event_type"))
+    name = f"event: {kind}\n" if kind else ""
+    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()

@@ -1,6 +1,8 @@
-"""Anthropic's server-held threads, by the rules in its guide and in its SDK's error types."""
+"""Histories that a server holds: Anthropic's threads and Gemini's interactions, by their guides and SDKs."""
 
 import json
+
+from tests.rig.incoming import steps_of
 
 _CREATE_ONLY = ("system", "tools")
 _MOST_CACHE_MARKS = 4
@@ -25,6 +27,10 @@ class Threads:
     def resolve(self, request):
         """Puts the thread's history into the request's `body`. Its `raw` stays as it came."""
         body = request.body
+        if previous := body.get("previous_interaction_id"):
+            if previous not in self.held:
+                raise ThreadError(404, "no such interaction")
+            request.body = body | {"input": self.held[previous] + steps_of(body["input"])}
         if request.api != "anthropic" or not body.get("thread"):
             return
         if "message-threads" not in request.headers.get("anthropic-beta", ""):
@@ -48,6 +54,8 @@ class Threads:
 
     def keep(self, request, reply):
         body = request.body
+        if request.api == "interactions" and body.get("store", True):
+            self.held[reply["id"]] = steps_of(body["input"]) + reply["steps"]
         if request.api == "anthropic" and body.get("thread"):
             self._continued.add(body["thread"].get("previous_message_id"))
             said = {"role": "assistant", "content": reply["content"]}

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,6 +47,13 @@ def npm_bin():
             (folder / "package.json").write_text('{"private": true}')
             install("npm", "install", "--no-audit", "--no-fund", *NPM_PACKAGES, cwd=folder)
     return folder / "node_modules" / ".bin"
+
+
+def uv():
+    with installing("uv", "uv") as (folder, missing):
+        if missing:
+            install(sys.executable, "-m", "pip", "install", "--upgrade", "--target", folder, "uv")
+    return folder / "bin" / "uv"
 
 
 def system_program(name, package):

@@ -36,6 +36,7 @@ class Interactions(Form):
     reply_key = "steps"
     path = re.compile("/interactions$")
     provider = "gcp.gemini"
+    operation = "generate_content"
     previous_key = "previous_interaction_id"
 
     def messages_in(self, given: object) -> list[Any]:

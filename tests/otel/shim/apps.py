@@ -1,8 +1,12 @@
 """A small agent on each real SDK, which keeps its history the way that SDK's users do."""
 
 import anthropic
+import boto3
 import openai
+from botocore.config import Config
 from google import genai
+
+from tests.rig.bedrock import CREDENTIALS
 
 SYSTEM = "Be careful."
 TOOL = {"name": "bash", "description": "Runs a command."}
@@ -10,6 +14,8 @@ SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 
 
 class App:
+    has_async = True
+
     def __init__(self, model):
         self.history, self.tool_output = [], "ok"
         self.connect(model)
@@ -152,7 +158,8 @@ class Anthropic(App):
 
 class Gemini(App):
     def connect(self, model):
-        self.client = genai.Client(api_key="dummy", http_options={"base_url": model.url})
+        options = {"base_url": model.url, "retry_options": {"attempts": 1, "http_status_codes": [599]}}
+        self.client = genai.Client(api_key="dummy", http_options=options)
         self.aclient = self.client.aio
 
     def user(self, text):
@@ -196,10 +203,109 @@ class Gemini(App):
         return "".join([self.piece(chunk) async for chunk in await chat.send_message_stream("Hi")])
 
 
+class Interactions(Gemini):
+    def user(self, text):
+        return {"type": "user_input", "content": [{"type": "text", "text": text}]}
+
+    def request(self, **more):
+        fixed = {"model": "m", "system_instruction": SYSTEM, "generation_config": {"thinking_level": "high"}}
+        return (
+            fixed
+            | {"input": self.history, "tools": [TOOL | {"type": "function", "parameters": SCHEMA}]}
+            | more
+        )
+
+    def step(self):
+        steps = self.client.interactions.create(**self.request()).steps
+        calls = [step for step in steps if step.type == "function_call"]
+        self.history += [step.model_dump() for step in steps] + [self.result(call) for call in calls]
+        return bool(calls)
+
+    def result(self, call):
+        return {"type": "function_result", "call_id": call.id, "name": call.name, "result": self.tool_output}
+
+    def stream(self):
+        return self.client.interactions.create(**self.request(stream=True))
+
+    async def astream(self):
+        return await self.aclient.interactions.create(**self.request(stream=True))
+
+    def piece(self, event):
+        return getattr(getattr(event, "delta", None), "text", "")
+
+    def text(self, reply):
+        return reply.output_text
+
+    def resource(self, client):
+        return client.interactions
+
+    def helper(self):
+        return self.client.interactions.create(**self.request(input="Hi")).output_text
+
+    async def ahelper(self):
+        raw = await self.aclient.interactions.with_raw_response.create(**self.request())
+        return (await raw.parse()).output_text
+
+
+class Bedrock(App):
+    has_async = False  # aiobotocore, which has, is among the frameworks.
+    aws = boto3.Session(*list(CREDENTIALS.values())[:2], region_name="us-east-1")
+
+    def connect(self, model):
+        once = Config(retries={"total_max_attempts": 1})
+        self.client = self.aws.client("bedrock-runtime", endpoint_url=model.url, config=once)
+
+    def user(self, text):
+        return {"role": "user", "content": [{"text": text}]}
+
+    def request(self):
+        return {
+            "modelId": "m",
+            "messages": self.history,
+            "system": [{"text": SYSTEM}],
+            "toolConfig": {"tools": [{"toolSpec": TOOL | {"inputSchema": {"json": SCHEMA}}}]},
+            "outputConfig": {"effort": "high"},
+            "additionalModelResponseFieldPaths": ["/usage/output_tokens_details"],
+        }
+
+    def step(self):
+        message = self.client.converse(**self.request())["output"]["message"]
+        results = [
+            {
+                "toolResult": {
+                    "toolUseId": block["toolUse"]["toolUseId"],
+                    "content": [{"text": self.tool_output}],
+                }
+            }
+            for block in message["content"]
+            if "toolUse" in block
+        ]
+        self.history += [message, {"role": "user", "content": results}] if results else [message]
+        return bool(results)
+
+    def stream(self):
+        return self.client.converse_stream(**self.request())["stream"]
+
+    def piece(self, event):
+        return event.get("contentBlockDelta", {}).get("delta", {}).get("text", "")
+
+    def text(self, reply):
+        return reply["output"]["message"]["content"][-1]["text"]
+
+
 APPS = {"chat": Chat, "responses": Responses, "anthropic": Anthropic, "gemini": Gemini}
+APPS |= {"interactions": Interactions, "converse": Bedrock}
+
+
+def ways_of_apps(*ways):
+    return [
+        (name, way) for name, kind in APPS.items() for way in ways if kind.has_async or "async" not in way
+    ]
 
 
 def create(app, client):
-    if isinstance(app, Gemini):
+    if isinstance(app, Bedrock):
+        return client.converse(**app.request())
+    if type(app) is Gemini:
         return client.models.generate_content(**app.request())
     return app.resource(client).create(**app.request())

@@ -93,3 +93,8 @@ def monitor(model, tmp_path, monkeypatch):
 @pytest.fixture(params=APPS)
 def app(request, model):
     return APPS[request.param](model)
+
+
+@pytest.fixture(params=[name for name, kind in APPS.items() if kind.has_async])
+def async_app(request, model):
+    return APPS[request.param](model)

@@ -9,7 +9,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from driftscope import otel
 from driftscope.core.records import Depth
 from driftscope.core.subject import Reply as OwnReply
-from tests.otel.shim.apps import Anthropic, Chat, Gemini, create
+from tests.otel.shim.apps import APPS, Anthropic, Bedrock, Chat, Gemini, Interactions, create, ways_of_apps
 from tests.rig.model import Reply, ToolCall, in_turn
 
 
@@ -44,12 +44,15 @@ WAYS = {
 
 def test_every_way_to_call_gives_the_true_counts(backend, model, app):
     ways = {name: way for name, way in WAYS.items() if not (isinstance(app, Gemini) and "raw" in name)}
+    if not app.has_async:
+        ways = {name: WAYS[name] for name in ("sync", "stream")}
     for number, (name, way) in enumerate(ways.items(), 1):
         app.connect(model)
         app.history = [app.user(name)]
         assert way(app) == f"Answer {number}.", name
         [call], true = backend.sessions[-1].calls, model.ledger[-1]
-        assert (call.id, call.stop, call.effort, call.basis) == (true.id, "end", "high", "reported"), name
+        assert (call.stop, call.effort, call.basis) == ("end", "high", "reported"), name
+        assert call.id == true.id or isinstance(app, Bedrock), name  # whose replies have no id
         for count in ("input_tokens", "output_tokens", "reasoning_tokens"):
             assert getattr(call, count) == getattr(true, count), (name, count)
         assert call.depth == Depth(hypotheses=1, self_checks=1), name
@@ -129,18 +132,19 @@ def test_a_failure_reaches_the_app_and_its_retry_is_the_same_turn(backend, model
     failed = backend.spans[0]
     assert (failed.status.status_code, failed.attributes["error.type"]) == (
         StatusCode.ERROR,
-        type(caught.value).__name__,
+        "429" if isinstance(app, Interactions) else type(caught.value).__name__,
     )
     assert ([call.stop for call in backend.session.calls], backend.session.turns) == (["error", "end"], 1)
 
 
-@pytest.mark.parametrize("way", ["stream", "async stream"])
-def test_a_broken_stream_is_an_error_with_no_reasoning_count(backend, model, app, way):
+@pytest.mark.parametrize(("name", "way"), ways_of_apps("stream", "async stream"))
+def test_a_broken_stream_is_an_error_with_no_reasoning_count(backend, model, name, way):
+    app = APPS[name](model)
     model.behaviour = lambda _: Reply(
         "word " * 200, "Think. " * 200, break_after=1 if isinstance(app, Gemini) else 4
     )
     app.history = [app.user("Hi")]
-    with pytest.raises(Exception, match=r"(?i)connection|payload"):
+    with pytest.raises(Exception, match=r"(?i)connection|payload|prematurely"):
         WAYS[way](app)
     [call] = backend.session.calls
     assert (call.stop, call.depth) == ("error", None)
@@ -152,7 +156,7 @@ def test_an_abandoned_stream_is_recorded_once(backend, model, app, leave):
     model.behaviour = lambda _: Reply("word " * 200, "Think. " * 200)
     app.history = [app.user("Hi")]
     held = [app.stream()]
-    next(held[0])
+    next(iter(held[0]))
     if leave == "close":
         held[0].close()
     elif leave == "cycle":
@@ -164,7 +168,9 @@ def test_an_abandoned_stream_is_recorded_once(backend, model, app, leave):
     assert call.stop == "abandoned" and len(backend.spans) == 1
 
 
-def test_a_cancelled_task_is_no_error(backend, model, app):
+def test_a_cancelled_task_is_no_error(backend, model, async_app):
+    app = async_app
+
     async def give_up():
         task = asyncio.ensure_future(create(app, app.aclient))
         while not model.requests:

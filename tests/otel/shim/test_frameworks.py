@@ -5,7 +5,6 @@ import os
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -13,18 +12,10 @@ import pytest
 from tests.otel.shim.chat_server import Customer, running
 from tests.otel.shim.test_programs import PROVIDER, python
 from tests.otel.shim.test_workers import BRIEF, talk
+from tests.rig.frameworks import python_with_frameworks
 from tests.rig.model import Reply, Thinker, ToolCall, in_turn
 from tests.rig.tmux import wait_for
-from tests.rig.tools import install, installing
 
-PACKAGES = [
-    "gunicorn==27.0.1",
-    "langchain-core==1.9.7",
-    "langchain-openai==1.8.11",
-    "openinference-instrumentation-langchain==0.1.90",
-    "pydantic-ai-slim[openai]==2.84.0",
-    *(f"{name}=={version(name)}" for name in ("openai", "opentelemetry-sdk")),
-]
 WEATHER = Reply("", "Hm.", tool_calls=[ToolCall("weather", {"city": "Oslo"})])
 TOOL = '''
 def weather(city: str) -> str:
@@ -77,11 +68,8 @@ print(sum(getattr(event, "kind", "") == "lapsed" for event in heard))
 
 
 @pytest.fixture
-def frameworks():
-    with installing("frameworks", PACKAGES) as (folder, missing):
-        if missing:
-            install(sys.executable, "-m", "pip", "install", "--upgrade", "--target", folder, *PACKAGES)
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(folder)]))
+def frameworks(monkeypatch):
+    monkeypatch.setattr(sys, "executable", str(python_with_frameworks()))
 
 
 @pytest.mark.parametrize(

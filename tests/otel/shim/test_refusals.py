@@ -9,7 +9,7 @@ from driftscope import otel
 from driftscope.core.errors import Unavailable
 from driftscope.core.subject import CLEAN, Question, View
 from driftscope.mitigation.middleware import prompt_rules
-from tests.otel.shim.apps import SYSTEM, Anthropic, create
+from tests.otel.shim.apps import APPS, SYSTEM, Anthropic, create, ways_of_apps
 from tests.rig.model import Reply, ToolCall, in_turn
 
 RUN = Reply("", "Hm.", tool_calls=[ToolCall("bash", {"command": "make"})])
@@ -123,8 +123,9 @@ def test_a_thread_that_has_expired_is_replayed_in_the_same_session(backend, mode
     assert [call.stop for call in backend.session.calls] == ["tool", "tool", "error", "tool", "end"]
 
 
-@pytest.mark.parametrize("way", ["plain", "async", "stream"])
-async def test_if_a_changed_request_is_refused_the_apps_own_is_sent(backend, model, app, caplog, way):
+@pytest.mark.parametrize(("name", "way"), ways_of_apps("plain", "async", "stream"))
+async def test_if_a_changed_request_is_refused_the_apps_own_is_sent(backend, model, caplog, name, way):
+    app = APPS[name](model)
     model.behaviour = lambda request: "Hello." if request.model == "m" else Reply("no such model", status=404)
     otel.add_middleware(lambda request: request.route("elsewhere"))
     app.history = [app.user("Hi")]

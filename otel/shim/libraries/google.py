@@ -7,16 +7,17 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...conversation.asking import PROBE_USER
-from ...conversation.data import Json, array, obj, string, without
-from ...conversation.forms.catalog import GEMINI
-from . import probe_headers, sending
-from .clients import Library
-from .exchange import Exchange
-from .lines import Answered, Destination, Sender
-from .patching import Method, Patches
-from .runtime import Shim
-from .safety import Shield
+from ....conversation.asking import PROBE_USER
+from ....conversation.data import Json, array, obj, string, without
+from ....conversation.forms.catalog import GEMINI
+from .. import probe_headers, sending
+from ..clients import Library
+from ..exchange import Exchange
+from ..lines import Answered, Destination, Sender
+from ..patching import Method, Patches
+from ..runtime import Shim
+from ..safety import Shield
+from . import responses
 
 _PATH = re.compile(r"(.*/)?([^/:]+)(:(?:streamG|g)enerateContent.*)")
 _beginning, _reading = Shield("reading a request"), Shield("reading a response")
@@ -70,7 +71,7 @@ class _Call:
 
     def falls_back(self, error: BaseException) -> bool:
         """Whether to try again, with the app's own request. If not, the call has failed."""
-        if self._exchange and self._exchange.falls_back(error, getattr(error, "code", None)):
+        if self._exchange and self._exchange.falls_back(repr(error), getattr(error, "code", None)):
             self.arguments = self._own_arguments
             return True
         self.end(error)
@@ -182,12 +183,13 @@ def _send(folder: str, client: Any, body: Json, ours: Mapping[str, str], timeout
     headers = {name: PROBE_USER for name in own if probe_headers.names_a_user(name)} | dict(ours)
     options = {"headers": headers, "timeout": int(timeout * 1000), "retry_options": {"attempts": 1}}
     try:
-        response = sending.unwatched(lambda: client.request("post", path, without(body, "model"), options))
+        with responses.transport_errors():
+            response = sending.unwatched(
+                partial(client.request, "post", path, without(body, "model"), options)
+            )
     except Exception as error:
         failed: Any = error
         if isinstance(getattr(error, "code", None), int):
             return failed.code, dict(getattr(failed.response, "headers", {})), failed.details
-        if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
-            raise ConnectionError(str(error)) from error
         raise
     return 200, dict(response.headers or {}), json.loads(response.body or "{}")

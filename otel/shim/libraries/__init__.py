@@ -1,0 +1,1 @@
+"""The patches by which the shim sees each library's model calls."""

@@ -1,0 +1,94 @@
+"""The HTTP responses of httpx and its kin: reading along while the app reads one, and reading our own.
+
+The SDK's stream objects are left alone, so every helper and raw form behaves as it does without the shim.
+"""
+
+import weakref
+from collections.abc import AsyncIterator, Generator, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from ..exchange import Exchange
+from ..lines import Answered
+from ..tap import Tap, holds_events, json_of
+
+
+def receive(exchange: Exchange, response: Any, events: bool = False) -> None:
+    """Of a call that succeeded. `events`: it is a stream, whatever its content type says."""
+    tap = Tap(exchange, events or holds_events(response.headers.get("content-type", "")))
+    if response.is_closed:
+        tap.feed(response.content + b"\n")
+        tap.end()
+    else:
+        _attach(response, tap)
+
+
+def answered(response: Any) -> Answered:
+    return response.status_code, dict(response.headers), json_of(response.content) or response.text
+
+
+@contextmanager
+def transport_errors() -> Generator[None]:
+    """Raises those of httpx, whichever edition it is, as ConnectionError."""
+    try:
+        yield
+    except Exception as error:
+        if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
+            raise ConnectionError(str(error)) from error
+        raise
+
+
+def _attach(response: Any, tap: Tap) -> None:
+    """By a subclass, since methods set on the object would keep a dropped stream's connection open."""
+    response.driftscope_tap = tap
+    response.__class__ = _tapped(response.__class__)
+    weakref.finalize(response, tap.end)
+
+
+@cache
+def _tapped(base: Any) -> Any:
+    def iter_bytes(self: Any, *args: Any, **kwargs: Any) -> Iterator[bytes]:
+        tap: Tap = self.driftscope_tap
+        try:
+            tap.reading = True
+            for chunk in base.iter_bytes(self, *args, **kwargs):
+                tap.feed(chunk)
+                tap.reading = False
+                yield chunk
+                tap.reading = True
+        except BaseException as error:
+            tap.end(error)
+            raise
+        tap.end()
+
+    async def aiter_bytes(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
+        tap: Tap = self.driftscope_tap
+        chunks = base.aiter_bytes(self, *args, **kwargs)
+        try:
+            tap.reading = True
+            async for chunk in chunks:
+                tap.feed(chunk)
+                tap.reading = False
+                yield chunk
+                tap.reading = True
+        except BaseException as error:
+            tap.end(error)
+            raise
+        finally:
+            await chunks.aclose()
+        tap.end()
+
+    # A response closes itself at the end of its body, or on an error, before the reader hears of either.
+    def close(self: Any) -> None:
+        if not self.driftscope_tap.reading:
+            self.driftscope_tap.end()
+        base.close(self)
+
+    async def aclose(self: Any) -> None:
+        if not self.driftscope_tap.reading:
+            self.driftscope_tap.end()
+        await base.aclose(self)
+
+    methods = {method.__name__: method for method in (iter_bytes, aiter_bytes, close, aclose)}
+    return type(base.__name__, (base,), methods | {"__module__": base.__module__})
