@@ -13,6 +13,8 @@ class Installation:
         self.shim = shim
         self._patches = Patches(self._report_unpatched)
         self._server = self._listen()
+        if shim.options.relays:
+            return
         for library in (stainless, google, interactions, bedrock, litellm, unseen):
             library.install(shim, self._patches)
         frameworks.install(self._patches)

@@ -5,13 +5,20 @@ import json
 import httpx
 
 from driftscope.conversation.forms.base import Part, Tool
-from driftscope.conversation.forms.catalog import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from driftscope.conversation.forms.catalog import FORMS
 from driftscope.conversation.model import Conversation
-from driftscope.probes.endpoint_address import address_of
 from tests.rig.incoming import Request
 from tests.rig.model import Reply, ScriptedModel, ToolCall, in_turn
 
-FORMS = {form.name: form for form in (CHAT, RESPONSES, ANTHROPIC, GEMINI)}
+SAVED_FORMS = ("chat", "responses", "anthropic", "gemini")  # those that a file may be in
+PATHS = {
+    "chat": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "anthropic": "/v1/messages",
+    "gemini": "/v1beta/models/m:generateContent",
+    "converse": "/model/m/converse",
+    "interactions": "/v1beta/interactions",
+}
 TOOLS = [Tool(name, "", {"type": "object"}) for name in ("bash", "read_file", "write_file")]
 PROMPTS = (
     "Fix the parser.\n<system-reminder>Keep the log.</system-reminder>",
@@ -33,7 +40,7 @@ def history(name):
     form = FORMS[name]
     params, messages = form.instruct({"model": "m"} | form.settings(TOOLS, "high"), [], "Be careful.")
     with ScriptedModel(in_turn(*REPLIES), strict=True) as model, httpx.Client(verify=False) as http:
-        url = address_of(model.url, name).url("m")
+        url = model.url + PATHS[name]
         for prompt in PROMPTS:
             following = [Part("user", "text", prompt)]
             while following:

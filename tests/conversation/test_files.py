@@ -9,7 +9,7 @@ from driftscope.conversation.history import settled
 from driftscope.core.errors import InputError
 from driftscope.core.session import fold
 from driftscope.core.sources import SLOT, Source
-from tests.conversation.samples import FORMS, history
+from tests.conversation.samples import SAVED_FORMS, history
 from tests.rig.mangling import altered, mangled
 
 MESSAGES = [{"role": "user", "content": "Grüß dich"}, {"role": "assistant", "content": "Hello"}]
@@ -68,7 +68,7 @@ def test_a_fault_is_named_with_its_line(tmp_path, text, line, cause):
     assert (caught.value.line, cause in caught.value.cause) == (line, True)
 
 
-@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("name", SAVED_FORMS)
 def test_a_conversation_folds_into_a_session(tmp_path, name):
     files.save(history(name), tmp_path / "talk.json")
     [session] = fold(files.events(tmp_path / "talk.json")).values()
@@ -86,7 +86,7 @@ def test_a_conversation_folds_into_a_session(tmp_path, name):
     assert session.calls[0].depth.self_checks == 1
 
 
-BODIES = [history(name).body() for name in FORMS]
+BODIES = [history(name).body() for name in SAVED_FORMS]
 PIECES = [*'{}[],:"\\\n#', "```", "null", "1e999", "\\ud800", '"role":', '"messages":']
 
 

@@ -1,10 +1,11 @@
-"""Real telemetry programs for the outside tier: Arize Phoenix and Prometheus's promtool."""
+"""Real telemetry programs: Arize Phoenix, Datadog's test agent and Prometheus's promtool."""
 
 import shutil
 import sys
 
-from .tools import INSTALL_ENV, install, installing
+from .tools import INSTALL_ENV, install, installing, uv
 
+DATADOG = "ddapm-test-agent==1.69.1"
 # Phoenix fails at import without both bounds.
 PHOENIX = ["arize-phoenix==20.26.1", "opentelemetry-sdk<1.46", "opentelemetry-instrumentation>=0.60b0"]
 
@@ -15,6 +16,14 @@ def phoenix():
             install(sys.executable, "-m", "venv", folder / "venv")
             install(folder / "venv/bin/pip", "install", "--quiet", "--no-compile", *PHOENIX)
     return folder / "venv/bin/phoenix"
+
+
+def datadog_agent():
+    with installing("datadog", DATADOG) as (folder, missing):
+        if missing:
+            install(uv(), "venv", "--clear", "--python", sys.executable, folder / "venv")
+            install(uv(), "pip", "install", "-p", folder / "venv/bin/python", DATADOG)
+    return folder / "venv/bin/ddapm-test-agent"
 
 
 def promtool():
