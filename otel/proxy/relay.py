@@ -1,8 +1,9 @@
 """One request to its upstream, and the reply back as it comes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import aiohttp
 from aiohttp import web
@@ -60,6 +61,7 @@ class Relay:
     most_bytes: int
     is_own: Callable[[int], bool]  # whether driftscope's own fork of an agent CLI holds this local port
     calls: int = 0  # that were recorded
+    _forks: WeakKeyDictionary[object, bool] = field(default_factory=WeakKeyDictionary[object, bool])
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         call = None
@@ -101,8 +103,7 @@ class Relay:
             return None
         unpacks_too_far = False
         with _recording:
-            peer = request.transport and request.transport.get_extra_info("peername")
-            if peer and self.is_own(peer[1]):
+            if self._comes_from_a_fork(request):
                 return None
             try:
                 call = self.recorder.begin(outbound, own.url, _by_name(request.headers), own.content)
@@ -114,6 +115,13 @@ class Relay:
         if unpacks_too_far:
             raise too_large(self.most_bytes)
         return None
+
+    def _comes_from_a_fork(self, request: web.BaseRequest) -> bool:
+        """Finding out takes a look at every process, so it is done once for a connection."""
+        connection = request.transport
+        if connection and connection not in self._forks:
+            self._forks[connection] = self.is_own(connection.get_extra_info("peername")[1])
+        return bool(connection and self._forks[connection])
 
 
 def _by_name(headers: Mapping[str, str]) -> dict[str, str]:

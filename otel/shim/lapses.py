@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ...core.fixes import LAPSED, PROCESS_ENDED
 from ...core.records import Finding
 
-_NAME_IT = "Name the session with `session(id)`, then try again."
+_NAME_IT = "Name the session, with `session(id)` or a header for the proxy, then try again."
 _KEEP_IT = "Have the app keep its earlier messages as they are, then try again."
 
 

@@ -124,6 +124,7 @@ def test_the_proxy_speaks_tls(home, model):  # noqa: F811
             assert httpx.post(f"{url}/v1/chat/completions", json=body, verify=trust).status_code == 200
         finally:
             proxy.terminate()
+        assert proxy.stderr.read() == ""
     assert url.startswith("https://") and proxy.returncode == 0
 
 

@@ -8,6 +8,8 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 
+from driftscope.core.store import Store
+from driftscope.monitor.summaries.rows import RowFeed
 from tests.events import write_claude
 from tests.otel.serving import Serve, until
 from tests.otel.shim.conftest import model  # noqa: F401
@@ -70,7 +72,9 @@ def test_the_shims_and_the_exporters_data_is_read_back(agent, model, home, confi
     url = agent.grpc if protocol == "grpc" else agent.http
     os.environ.update(OTEL_EXPORTER_OTLP_ENDPOINT=url, OTEL_EXPORTER_OTLP_PROTOCOL=protocol)
     os.environ["OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"] = "delta"
-    python(APP)
+    with Serve(), Store.open() as store:
+        python(APP)
+        until(lambda: RowFeed(store).changed(), "its summary")
     [span], [true] = agent.spans(), model.ledger
     assert (span["gen_ai.conversation.id"], int(span["gen_ai.usage.reasoning.output_tokens"])) == (
         "chat",
@@ -95,7 +99,6 @@ def test_the_shims_and_the_exporters_data_is_read_back(agent, model, home, confi
 
     with Serve():
         until(lambda: exported() == [300, 300], "the transcript's calls")
-    with Serve():  # which sends its gauges as it starts
         points = until(lambda: agent.metrics().get("driftscope.sessions"), "the gauges")["gauge"][
             "data_points"
         ]
