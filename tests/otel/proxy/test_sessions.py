@@ -128,7 +128,8 @@ def test_an_agent_clis_calls_count_once_beside_its_transcript_with_the_providers
 CALLING = """
 import json, os, sys, urllib.request
 body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()
-print(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).status)
+reply = urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
+print(reply.read() and reply.status)
 sys.exit(7)
 """
 
