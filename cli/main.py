@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core.errors import DriftscopeError, Exit, Unavailable
 from ..core.text import printable
 from . import streams
-from .registry import COMMANDS, load
+from .registry import COMMANDS, COMMANDS_BY_JOB, load
 
 __all__ = ["main"]
 
@@ -78,12 +78,16 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _top_parser() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:<12} {summary}" for name, summary in COMMANDS.items())
+    # The commands go in the description, which argparse prints before the monitor's options.
+    lines = ["top for an AI agent's reasoning. With no command, opens the monitor."]
+    for job, commands in COMMANDS_BY_JOB.items():
+        lines.append(f"\n{job}:")
+        lines.extend(f"  {name:<12} {summary}" for name, summary in commands.items())
     return argparse.ArgumentParser(
         prog="driftscope",
         usage="driftscope [OPTIONS] [PATH ...]\n       driftscope COMMAND [--help] ...",
-        description="top for an AI agent's reasoning. With no command, opens the monitor.",
-        epilog=f"commands:\n{listing}\n\n"
-        "exit codes: 0 fine, 1 a problem was found, 2 bad usage or input, 3 inconclusive, 4 could not run",
+        description="\n".join(lines),
+        epilog="exit codes: 0 fine, 1 a problem was found, 2 bad usage or input,\n"
+        "            3 inconclusive, 4 could not run",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -98,6 +98,15 @@ def test_doctor_finds_sessions_and_bad_settings(cli, home, configure):
     assert (code, "unknown table [stroe]" in out, "config.toml:3" in out) == (1, True, True)
 
 
+def test_help_opens_with_the_five_usual_commands_and_fits_80_columns(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli("--help")[1].splitlines()
+    listed = [line.split()[0] for line in lines[: lines.index("positional arguments:")] if line[:2] == "  "]
+    assert listed[1:6] == ["demo", "sessions", "show", "probe", "mitigate"]
+    assert sorted(listed[1:]) == sorted(COMMANDS)
+    assert max(map(len, lines)) <= 80
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help(cli, command):
     code, out, _ = cli(command, "--help")
