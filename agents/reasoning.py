@@ -62,7 +62,11 @@ def estimate(text: str, signature_length: int = 0, model: str | None = None) -> 
 
 @lru_cache(maxsize=64)
 def _signature_rate(model: str | None) -> tuple[float, int]:
-    """Both are fitted to real sessions; see docs/agents.md."""
+    """Tokens a character, and the header's. Both are fitted to real calls whose thinking could be counted.
+
+    Up to 4.6: 581 calls, with a rate of 0.182 for Opus 4.5 and 0.199 for Opus 4.6.
+    Later: 197 calls of one session (r = 0.994); 25 calls of Opus 4.7 gave 0.268.
+    """
     if _OLDER_TOKENIZER.search(model or ""):
         return 0.19, 44
     return 0.283, 106

@@ -1,4 +1,15 @@
-"""The store's tables, as the migrations that make them. docs/storage.md describes the result."""
+"""The store's tables, as the migrations that make them. docs/storage.md states the format's number.
+
+events           Each event once, as JSON, under a `key` of its type and id, with the `reading` that made it.
+typed_events     A view with their `type` and `time`. Generated columns made storing half as dear again.
+sessions         Each session's row, and a digest of the release, thresholds and rules of its `analysis`.
+sums             Each session's counts for trends, 17 bytes a call before encoding (audit/trends/sums.py).
+cursors          How far each file has been read, and by which `reading`.
+skipped          The lines and files that could not be read.
+owned_documents  Other state (document_kinds.py), with its `version`, and its `owner` or when it `expires`.
+documents        A view of those, through which release 1 writes.
+format           The format's number. `user_version` is the oldest format whose programs may open the store.
+"""
 
 import sqlite3
 from collections.abc import Iterator

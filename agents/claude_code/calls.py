@@ -110,7 +110,7 @@ class Calls:
     def _settle(self, call: Call, thread: Thread) -> None:
         """Works out the call's reasoning from its rows so far."""
         if call.output_tokens is not None:
-            # Some versions log the count from the stream's first event, and never the final one.
+            # Versions before about 2.1.70 log the count from the stream's first event, not the final one.
             written = thread.said + (thread.reported or thread.estimated)
             least = written // 4 if thread.stopped else written
             call.output_partial = call.output_tokens < least

@@ -1,4 +1,9 @@
-"""Asks a copy of a Claude Code session, through `claude -p --resume`."""
+"""Asks a copy of a Claude Code session, through `claude -p --resume`.
+
+A fork's first system block says `sdk-cli` where an interactive session's says `cli`. Anthropic ignores that
+block, but a gateway may pass it on, and then the session's cache is missed. A sub-agent that was added or
+removed since the session's last turn is announced after the question, in both arms.
+"""
 
 from pathlib import Path
 

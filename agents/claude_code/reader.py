@@ -1,4 +1,8 @@
-"""Reads a Claude Code transcript: a session's, a sub-agent's, or the record of its compaction calls."""
+"""Reads a Claude Code transcript: a session's, a sub-agent's, or the record of its compaction calls.
+
+Older versions keep sub-agents in the main file, log no reasoning count or request id, and copy earlier rows
+on a resume.
+"""
 
 import re
 from collections.abc import Iterator

@@ -33,6 +33,7 @@ class Replay(Struct, array_like=True):
         if parent := find_rollout(path, self.parent):
             return mark in _marks(parent, self.created + _BURST_SECONDS, longest_line)
         # With the parent gone, there is only the speed of it: a replay is written all at once.
+        # Its rows have the time of the copying, not of the calls, so the child cannot count them either.
         burst, self.latest = time - self.latest < _BURST_SECONDS, time
         return burst
 

@@ -1,4 +1,9 @@
-"""Asks a copy of a Codex session, as an ephemeral thread of a private `codex app-server`."""
+"""Asks a copy of a Codex session, as an ephemeral thread of a private `codex app-server`.
+
+It keeps the session's cache key. Its request begins as the session's only for models that carry their tools
+in the history, as the default model does. It sees AGENTS.md as the session last read it, and a notice that
+it has no environment or sub-agents.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path

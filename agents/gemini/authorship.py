@@ -48,7 +48,10 @@ class Authorship(Struct, array_like=True):
         self.blocked = self.blocked or text.startswith("Agent execution blocked")
 
     def of_message(self, texts: Sequence[str], displayed: str) -> list[Author]:
-        """One author for each text. `displayed` is what the screen showed, if not what was sent."""
+        """One author for each text. `displayed` is what the screen showed, if not what was sent.
+
+        Versions that do not log it keep only a custom command's expansion, which is then taken as typed.
+        """
         authors = of_texts(texts)
         first = next((number for number, author in enumerate(authors) if author.starts_turn), None)
         if first is None:

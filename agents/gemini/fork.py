@@ -1,4 +1,9 @@
-"""Asks a copy of a Gemini CLI session. It saves every session that it runs, so it gets a scratch home."""
+"""Asks a copy of a Gemini CLI session. It saves every session that it runs, so it gets a scratch home.
+
+Loaded headless, a session gets another first message, system prompt and tool list (without `ask_user`), so
+forks share a cached prefix only with each other. Now and then one lists its skills in another order, and
+misses even that. The CLI saves no thought signatures, so forks lack the session's earlier thinking.
+"""
 
 import re
 import threading

@@ -1,4 +1,8 @@
-"""Reads a Gemini CLI chat. A message is logged again whenever it changes, and compaction has no marker."""
+"""Reads a Gemini CLI chat. A message is logged again whenever it changes, and compaction has no marker.
+
+Older versions leave no sign of a compaction at all. The earliest log no tool calls, so the results of those
+are unattributed.
+"""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""OpenCode logs a slash command as its filled-in template. This finds the arguments in one."""
+"""OpenCode logs a slash command as its filled-in template. This finds the arguments in one.
+
+A command that is defined elsewhere than in a Markdown file, or has been changed since, is taken as typed.
+"""
 
 import os
 import re

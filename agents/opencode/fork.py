@@ -1,4 +1,8 @@
-"""Asks an OpenCode session in a copy of its database, through `opencode run`."""
+"""Asks an OpenCode session in a copy of its database, through `opencode run`.
+
+Its system prompt holds the date. On a later day the first fork misses the session's cache, and the newest
+Claude models may disregard the session's earlier thinking. `--pure` keeps hooks off, with all plug-ins.
+"""
 
 import shutil
 import threading
