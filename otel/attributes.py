@@ -1,6 +1,8 @@
 """The one table of attribute names, and records as span attributes.
 
-A span starts at its record's `time`. docs/shim.md explains each name.
+A span starts at its record's `time`. docs/shim.md lists each name.
+Standard names follow the published GenAI conventions. Their next draft, which renames the three metrics and
+the provider `mistral_ai`, is not followed yet.
 """
 
 from collections.abc import Mapping, Sequence
@@ -99,7 +101,6 @@ TOOL_COMMANDS = "driftscope.tool.commands"
 CWD = "driftscope.session.cwd"
 LARGEST_ITEMS = "driftscope.session.largest_items"
 
-MOST_TOKENS = 10**9
 FINISH = {"end": "stop", "tool": "tool_call", "length": "length", "error": "error", "abandoned": "abandoned"}
 
 Spanned = Call | ToolUse | Prompt | Compaction | SessionInfo

@@ -10,12 +10,13 @@ from typing import Any, cast
 import msgspec
 from msgspec.structs import replace
 
+from ..conversation.data import MOST_TOKENS
 from ..core.findings import describe
 from ..core.fixes import LAPSED
 from ..core.records import Finding, Measurement, Mitigation, ProbeResult
 from ..core.redaction import without_secrets
 from . import attributes as names
-from .attributes import CONVERSATION, ID, MOST_TOKENS, RECORD, Attributes, Shape
+from .attributes import CONVERSATION, ID, RECORD, Attributes, Shape
 
 Verdict = Finding | ProbeResult | Mitigation
 DATA = "driftscope.data"

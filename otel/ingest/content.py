@@ -9,6 +9,7 @@ import msgspec
 
 from ...conversation.attribution import segments
 from ...conversation.claims import claims_tests_pass
+from ...conversation.data import array, obj
 from ...conversation.forms.base import Part as MessagePart
 from ...conversation.tools import source_of
 from ...core import depth
@@ -16,7 +17,7 @@ from ...core.records import Call
 from ...core.sources import SLOT, SOURCES, Source, apportion
 from ...core.text import digest, estimate_tokens
 from .. import attributes as names
-from .values import as_dict, as_list, parsed
+from .values import parsed
 
 # Any span with messages has one of these.
 MARKERS = frozenset(
@@ -104,7 +105,7 @@ def _sizes(asked: list[Part], attributes: Mapping[str, Any]) -> list[int]:
             source = Source.FIXED
         elif part.kind == "result":
             made = calls.get(part.call_id, part)
-            source = source_of(made.tool, as_dict(parsed(made.text)) if made is not part else {})
+            source = source_of(made.tool, obj(parsed(made.text)) if made is not part else {})
         elif part.kind == "text":
             role: Any = part.role if part.role in ("system", "assistant") else "user"
             for piece, source in segments(MessagePart(role=role, kind="text", text=part.text)):
@@ -114,7 +115,7 @@ def _sizes(asked: list[Part], attributes: Mapping[str, Any]) -> list[int]:
             source = Source.THINKING if part.kind == "reasoning" else Source.AGENT
         sizes[SLOT[source]] += estimate_tokens(part.text)
     tools = [value for name, value in attributes.items() if name.endswith(".tool.json_schema")]
-    tools += [attributes.get("gen_ai.tool.definitions"), *as_list(attributes.get("ai.prompt.tools"))]
+    tools += [attributes.get("gen_ai.tool.definitions"), *array(attributes.get("ai.prompt.tools"))]
     sizes[SLOT[Source.FIXED]] += sum(estimate_tokens(_as_text(tool)) for tool in tools)
     return sizes
 
@@ -135,16 +136,14 @@ def _parts(attributes: Mapping[str, Any]) -> tuple[list[Part], list[Part]]:
         asked = _messages(get(names.INPUT_MESSAGES))
         return system + asked if asked else [], _messages(get(names.OUTPUT_MESSAGES))
     if "ai.operationId" in attributes:
-        calls = [
-            as_dict(call) | {"type": "tool-call"} for call in as_list(parsed(get("ai.response.toolCalls")))
-        ]
+        calls = [obj(call) | {"type": "tool-call"} for call in array(parsed(get("ai.response.toolCalls")))]
         thought = {"type": "reasoning", "text": get("ai.response.reasoning")}
         answer = _message("assistant", [thought, {"type": "text", "text": get("ai.response.text")}, *calls])
         return _messages(get("ai.prompt.messages")), list(answer)
     asked, answered = _flattened(attributes)
     if not any(part.kind == "reasoning" for part in answered):
-        for choice in as_list(as_dict(parsed(get("output.value"))).get("choices"))[:1]:
-            message = as_dict(as_dict(choice).get("message"))
+        for choice in array(obj(parsed(get("output.value"))).get("choices"))[:1]:
+            message = obj(obj(choice).get("message"))
             thought = _as_text(message.get("reasoning_content") or message.get("reasoning"))
             answered.append(Part("assistant", "reasoning", thought))
     return asked, answered
@@ -153,15 +152,15 @@ def _parts(attributes: Mapping[str, Any]) -> tuple[list[Part], list[Part]]:
 def _messages(value: Any) -> list[Part]:
     return [
         part
-        for message in map(as_dict, as_list(parsed(value)))
+        for message in map(obj, array(parsed(value)))
         for part in _message(_as_text(message.get("role")), message.get("parts") or message.get("content"))
     ]
 
 
 def _message(role: str, content: Any) -> Iterator[Part]:
     role = {"model": "assistant", "developer": "system"}.get(role, role)
-    parts = [{"type": "text", "text": content}] if isinstance(content, str) else as_list(content)
-    for part in map(as_dict, parts):
+    parts = [{"type": "text", "text": content}] if isinstance(content, str) else array(content)
+    for part in map(obj, parts):
         if kind := _KINDS.get(_as_text(part.get("type"))):
             body = _first(part, "content", "text", "arguments", "input", "response", "result", "output")
             tool, call_id = _first(part, "name", "toolName"), _first(part, "id", "toolCallId")

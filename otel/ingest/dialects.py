@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from ...conversation.data import MOST_TOKENS, obj
 from ...core.records import PROVISIONAL, Call, ToolUse
 from ...core.text import digest
 from .. import attributes as names
 from . import content
-from .values import CONTINUED_SESSION, NAMED_SESSION, TRACE_SESSION, as_dict, parsed, sound_count, text
+from .values import CONTINUED_SESSION, NAMED_SESSION, TRACE_SESSION, parsed, sound_count, text
 from .wire import Span
 
 SESSION = (
@@ -237,8 +238,8 @@ def tool_use(span: Span, session: str, claim: float) -> ToolUse | None:
 
 def _add_gemini_counts(attributes: dict[str, Any]) -> None:
     """The Vercel AI SDK passes Gemini's own usage on, where thoughts are apart from the output."""
-    for provider in as_dict(parsed(attributes["ai.response.providerMetadata"])).values():
-        usage = as_dict(as_dict(provider).get("usageMetadata"))
+    for provider in obj(parsed(attributes["ai.response.providerMetadata"])).values():
+        usage = obj(obj(provider).get("usageMetadata"))
         for field, known in (("thoughtsTokenCount", _REASONING), ("totalTokenCount", _TOTAL)):
             if field in usage and not any(name in attributes for name in known):
                 attributes[known[0]] = usage[field]
@@ -249,7 +250,7 @@ def _read_usage(attributes: dict[str, Any], spelt: _Spelling, call: Call, faults
     counts: list[int | None] = [None] * len(_COUNTS)
     for place, spellings in spelt.counts:
         value = attributes[spellings[0]]
-        is_plain = type(value) is int and 0 <= value <= names.MOST_TOKENS
+        is_plain = type(value) is int and 0 <= value <= MOST_TOKENS
         counts[place] = value if is_plain else sound_count(attributes, spellings, faults)
     total_in, total_out, read, written, reasoning, total = counts
     cached = (read or 0) + (written or 0)
@@ -283,6 +284,6 @@ def _stop(span: Span) -> Any:
 def _invoked_effort(attributes: dict[str, Any]) -> str | None:
     if "llm.invocation_parameters" not in attributes:
         return None
-    asked = as_dict(parsed(attributes["llm.invocation_parameters"]))
-    nested = as_dict(asked.get("reasoning") or asked.get("output_config"))
+    asked = obj(parsed(attributes["llm.invocation_parameters"]))
+    nested = obj(asked.get("reasoning") or asked.get("output_config"))
     return text(asked, ("reasoning_effort",)) or text(nested, ("effort",))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from ...conversation.data import MOST_TOKENS
 from ...core.records import Call, Evaluation, Event
 from .. import attributes as names
 from .linking import REMEMBERED, Linker
@@ -88,5 +89,5 @@ def _score(attributes: dict[str, Any]) -> float | None:
     """Trends are ratios, so a scale that goes below zero is of no use."""
     value = attributes.get(_VALUE)
     if type(value) in (int, float, bool) and value is not None:
-        return float(value) if math.isfinite(value) and 0 <= value <= names.MOST_TOKENS else None
+        return float(value) if math.isfinite(value) and 0 <= value <= MOST_TOKENS else None
     return _LABEL_SCORES.get(str(attributes.get(_LABEL)).lower())

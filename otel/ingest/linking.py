@@ -2,6 +2,9 @@
 
 A unique response id is the call's id wherever it is seen. Without one, the id comes from the first span
 seen, and later spans find it in a bounded memory of recent calls.
+
+A call's session is the first of: the conversation id on its span or resource; one on another span of its
+trace, even if that arrives later; a digest of its opening messages; its trace id.
 """
 
 import re

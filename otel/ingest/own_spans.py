@@ -5,6 +5,7 @@ from typing import Any, cast, get_args
 
 import msgspec
 
+from ...conversation.data import MOST_TOKENS
 from ...core.records import (
     Basis,
     Call,
@@ -88,9 +89,9 @@ class _Reader:
         value = self.get(name)
         if value is None:
             return None
-        if type(value) in (int, float) and 0 <= value <= names.MOST_TOKENS:
+        if type(value) in (int, float) and 0 <= value <= MOST_TOKENS:
             return int(value)
-        raise ValueError(f"{name} is not a count from 0 to {names.MOST_TOKENS:,}")
+        raise ValueError(f"{name} is not a count from 0 to {MOST_TOKENS:,}")
 
     def share(self, name: str) -> float | None:
         value = self.get(name)

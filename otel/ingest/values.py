@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 
+from ...conversation.data import MOST_TOKENS
 from ...core.readings import RECEIVED
 from ...core.text import digest
-from ..attributes import MOST_TOKENS
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -71,14 +71,6 @@ def parsed(value: Any) -> Any:
         return msgspec.json.decode(value)
     except (msgspec.DecodeError, RecursionError):
         return None
-
-
-def as_dict(value: Any) -> dict[str, Any]:
-    return cast(dict[str, Any], value) if isinstance(value, dict) else {}
-
-
-def as_list(value: Any) -> list[Any]:
-    return cast(list[Any], value) if isinstance(value, list) else []
 
 
 class BoundedDict(dict[K, V]):

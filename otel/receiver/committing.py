@@ -1,4 +1,7 @@
-"""One thread stores for all requests, so that those which arrive together share a commit and a disk flush."""
+"""One thread stores for all requests, so that those which arrive together share a commit and a disk flush.
+
+The largest cost is the index of call ids: they are random, so a commit rewrites nearly a page for each.
+"""
 
 import threading
 from collections.abc import Callable, Generator

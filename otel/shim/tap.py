@@ -1,5 +1,9 @@
 """Reading along while a reply's bytes go to the app."""
 
+import weakref
+from collections.abc import Callable
+from typing import Any
+
 import msgspec
 
 from ...conversation.data import Json, obj, objs
@@ -24,11 +28,26 @@ def holds_events(content_type: str) -> bool:
     return "event-stream" in content_type or "eventstream" in content_type
 
 
+def subclass_with(base: Any, *methods: Callable[..., Any]) -> Any:
+    """It has the name and module of `base`, so the app sees no difference."""
+    by_name = {method.__name__: method for method in methods}
+    return type(base.__name__, (base,), by_name | {"__module__": base.__module__})
+
+
 class Tap:
     def __init__(self, exchange: Exchange, events: bool) -> None:
         self._exchange = exchange
         self._whole: list[bytes] | None = None if events else []
         self.reading = False
+
+    def attach(self, stream: Any, tapped: Callable[[Any], Any]) -> None:
+        """Gives the stream the class that `tapped` makes of its own. Dropping the stream ends the call.
+
+        Methods set on the object itself would keep a dropped stream's connection open.
+        """
+        stream.driftscope_tap = self
+        stream.__class__ = tapped(stream.__class__)
+        weakref.finalize(stream, self.end)
 
     def feed(self, chunk: bytes) -> None:
         with _reading:

@@ -13,7 +13,7 @@ from .keys import omit, pick, put
 
 # Gemini 3 refuses a function call without a signature; it documents this one for calls it did not make.
 UNSIGNED = "skip_thought_signature_validator"
-_LEVELS = {level: level for level in ("minimal", "low", "medium", "high")} | {"xhigh": "high", "max": "high"}
+LEVELS = {level: level for level in ("minimal", "low", "medium", "high")} | {"xhigh": "high", "max": "high"}
 
 
 class Gemini(Form):
@@ -73,7 +73,7 @@ class Gemini(Form):
         )
 
     def settings(self, tools: Sequence[Tool], effort: str | None) -> Json:
-        level = {"thinkingLevel": _LEVELS[effort]} if effort in _LEVELS else {}
+        level = {"thinkingLevel": LEVELS[effort]} if effort in LEVELS else {}
         thinking = {"includeThoughts": True} | level
         functions = [
             {

@@ -21,13 +21,13 @@ from ..base import (
     media_in,
     paragraphs,
 )
+from ..gemini.form import LEVELS
 from ..question import Asking
 from . import reply, stream
 from .asking import finished
 
 _ROLES: dict[str, Role] = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
 _CONTENTS = ("text", "image", "audio", "video", "document")
-_LEVELS = {level: level for level in ("minimal", "low", "medium", "high")} | {"xhigh": "high", "max": "high"}
 
 
 class Interactions(Form):
@@ -95,7 +95,7 @@ class Interactions(Form):
             for tool in tools
         ]
         params: Json = {"tools": offered} if tools else {}
-        return self.with_effort(params, _LEVELS[effort]) if effort in _LEVELS else params
+        return self.with_effort(params, LEVELS[effort]) if effort in LEVELS else params
 
     def with_effort(self, params: Json, level: str) -> Json:
         return params | {"generation_config": self.sampling(params) | {"thinking_level": level}}

@@ -18,7 +18,7 @@ from ..lines import Answered, Sender
 from ..patching import Patches
 from ..posting import destination_of
 from ..runtime import Shim
-from ..tap import Tap
+from ..tap import Tap, subclass_with
 from .calling import Arguments, WatchedCall, awaited, blocking
 from .unseen import report
 
@@ -66,9 +66,7 @@ class _Call(WatchedCall):
         if stream is None:
             self.exchange.end(result)
             return
-        tap = stream.driftscope_tap = Tap(self.exchange, events=True)
-        stream.__class__ = _tapped(stream.__class__)
-        weakref.finalize(stream, tap.end)
+        Tap(self.exchange, events=True).attach(stream, _tapped)
 
     def status_of(self, error: Exception) -> object:
         return _status_of(error)
@@ -119,10 +117,7 @@ def _tapped(base: Any) -> Any:
         self.driftscope_tap.end()
         base.close(self)
 
-    methods = {
-        method.__name__: method for method in (__aiter__ if hasattr(base, "__aiter__") else __iter__, close)
-    }
-    return type(base.__name__, (base,), methods | {"__module__": base.__module__})
+    return subclass_with(base, __aiter__ if hasattr(base, "__aiter__") else __iter__, close)
 
 
 def _likeness(client: Any) -> Hashable:

@@ -1,4 +1,7 @@
-"""The google-genai SDK, at its API client, so that each call of an automatic tool loop is seen."""
+"""The google-genai SDK, at its API client, so that each call of an automatic tool loop is seen.
+
+`calling` does not serve here: a blocking stream is refused only once it is read, after its method returned.
+"""
 
 import json
 import re

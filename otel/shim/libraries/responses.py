@@ -3,7 +3,6 @@
 The SDK's stream objects are left alone, so every helper and raw form behaves as it does without the shim.
 """
 
-import weakref
 from collections.abc import AsyncIterator, Generator, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +10,7 @@ from typing import Any
 
 from ..exchange import Exchange
 from ..lines import Answered
-from ..tap import Tap, holds_events, json_of
+from ..tap import Tap, holds_events, json_of, subclass_with
 
 
 def receive(exchange: Exchange, response: Any, events: bool = False) -> None:
@@ -21,7 +20,7 @@ def receive(exchange: Exchange, response: Any, events: bool = False) -> None:
         tap.feed(response.content + b"\n")
         tap.end()
     else:
-        _attach(response, tap)
+        tap.attach(response, _tapped)
 
 
 def answered(response: Any) -> Answered:
@@ -37,13 +36,6 @@ def transport_errors() -> Generator[None]:
         if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
             raise ConnectionError(str(error)) from error
         raise
-
-
-def _attach(response: Any, tap: Tap) -> None:
-    """By a subclass, since methods set on the object would keep a dropped stream's connection open."""
-    response.driftscope_tap = tap
-    response.__class__ = _tapped(response.__class__)
-    weakref.finalize(response, tap.end)
 
 
 @cache
@@ -90,5 +82,4 @@ def _tapped(base: Any) -> Any:
             self.driftscope_tap.end()
         await base.aclose(self)
 
-    methods = {method.__name__: method for method in (iter_bytes, aiter_bytes, close, aclose)}
-    return type(base.__name__, (base,), methods | {"__module__": base.__module__})
+    return subclass_with(base, iter_bytes, aiter_bytes, close, aclose)

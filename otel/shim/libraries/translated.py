@@ -5,7 +5,6 @@ They are recorded once LiteLLM has the reply, so they are neither changed nor as
 
 import sys
 import time
-import weakref
 from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,7 +16,7 @@ from ..lines import Destination
 from ..patching import Method, Patches
 from ..runtime import Shim
 from ..safety import Shield
-from ..tap import Tap
+from ..tap import Tap, subclass_with
 
 _THROUGH_THE_OPENAI_SDK = ("openai", "custom_openai", "azure")
 _NO_SENDER = (
@@ -61,9 +60,7 @@ def _record(shim: Shim, result: Any, log: Any) -> None:
     if not hasattr(result, "__anext__"):
         exchange.end(_as_json(result))
         return
-    tap = result.driftscope_tap = Tap(exchange, events=True)
-    result.__class__ = _tapped(result.__class__)
-    weakref.finalize(result, tap.end)
+    Tap(exchange, events=True).attach(result, _tapped)
 
 
 def _as_json(reply: Any) -> Json:
@@ -94,5 +91,4 @@ def _tapped(base: Any) -> Any:
             self.driftscope_tap.end(None if isinstance(error, StopAsyncIteration) else error)
             raise
 
-    methods = {method.__name__: method for method in (__next__, __anext__)}
-    return type(base.__name__, (base,), methods | {"__module__": base.__module__})
+    return subclass_with(base, __next__, __anext__)
