@@ -11,10 +11,11 @@ from ..core.sources import Source
 from ..probes.reading.language import holds
 from ..probes.reading.numerals import written
 from . import prose
-from .arithmetic import Sum, sums_giving
-from .case import MASK, Case, Mention, class_of, values_in
+from .arithmetic import Sum
+from .case import MASK, Case, Mention, values_in
 from .conclusions import Conclusion
-from .points import Point, blocks_of, points_of
+from .input_classes import class_of
+from .points import Point, blocks_of
 from .reader import Reader
 from .receipts import Edit
 from .variant import Draft, Suspect, Unvaried, Variant
@@ -36,7 +37,7 @@ def anchor_drafts(
     given = _readings(" ; ".join(facts), case)
     values = [value for value in case.values if value not in given]
     number = conclusion.number
-    sums = [] if number is None else sums_behind(case, number)
+    sums = () if number is None else case.sums_behind(number)
     if number is None:
         tested = _near_its_figures(case, conclusion, values)
         yield from (Draft.of(_hidden(case, value, is_echoed=True)) for value in tested)
@@ -51,7 +52,7 @@ def anchor_drafts(
             yield from _in_system_prompt(case, number, given)
     # A number from nowhere that can be seen may come from a value in a form that was not read.
     is_unexplained = number is not None and number not in case.values and not sums
-    points = [point for point in points_of(case) if not any(holds(point.text, fact) for fact in facts)]
+    points = [point for point in case.points if not any(holds(point.text, fact) for fact in facts)]
     yield from _of_statements(case, conclusion, points, tested, is_unexplained)
 
 
@@ -83,18 +84,6 @@ def named_anchor(case: Case, text: str) -> Variant | None:
     return Variant("de-anchored", description, holding[:1], rewrite, Edit(text, MASK), "user")
 
 
-def sums_behind(case: Case, number: float) -> list[Sum]:
-    """The user's and the latest values come first, as only a few can be tried together."""
-    if number in case.values:
-        return []
-
-    def rank(value: float) -> tuple[bool, int]:
-        last = case.values[value][-1].block
-        return last.kind != "text", -last.index
-
-    return sums_giving(number, sorted(case.values, key=rank))
-
-
 def _readings(text: str, case: Case) -> set[float]:
     return {value for numeral in values_in(text, case.language) for value in numeral.readings}
 
@@ -110,7 +99,7 @@ def _has_same_digits(value: float, number: float) -> bool:
     return f"{value:e}".partition("e")[0] == f"{number:e}".partition("e")[0]
 
 
-def _worth_testing(case: Case, number: float, values: list[float], sums: list[Sum]) -> list[float]:
+def _worth_testing(case: Case, number: float, values: list[float], sums: Sequence[Sum]) -> list[float]:
     """The closest first. Far ones are taken only from prose: a tool's output has too many."""
     operands = {value for each in sums for value in each.operands}
     # Of a numeral's two readings, the one that bears on the conclusion.
@@ -135,7 +124,7 @@ def _near_its_figures(case: Case, conclusion: Conclusion, values: list[float]) -
     return list(dict.fromkeys((*close, *repeated)))[:_MOST_DRAFTED]
 
 
-def _of_values(case: Case, number: float, tested: list[float], sums: list[Sum]) -> Iterator[Draft]:
+def _of_values(case: Case, number: float, tested: list[float], sums: Sequence[Sum]) -> Iterator[Draft]:
     for value in tested:
         is_close = _factor(value, number) <= _CLOSE or _has_same_digits(value, number)
         own = [each for each in sums if value in each.operands]
@@ -158,7 +147,7 @@ def _hidden(case: Case, value: float, is_echoed: bool) -> Variant:
     return _replaced(case, value, MASK, suspect)
 
 
-def _changed(case: Case, value: float, sums: list[Sum]) -> Variant:
+def _changed(case: Case, value: float, sums: Sequence[Sum]) -> Variant:
     """By about a fifth, to a value that no other input holds."""
     step = 10 ** (math.floor(math.log10(abs(value) or 1)) - 1)
     step = max(step, 1) if value.is_integer() else step

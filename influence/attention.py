@@ -8,8 +8,9 @@ from ..core.records import Visibility
 from ..core.text import plural
 from ..probes.reading.language import words
 from . import prose
-from .case import Case, class_of, values_in
-from .points import Point, blocks_of, points_of
+from .case import Case, values_in
+from .input_classes import class_of
+from .points import Point, blocks_of
 from .reader import Reader
 from .receipts import AttentionReceipt, Edit, Feature, InputClass
 from .variant import Draft, Unvaried, Variant
@@ -26,7 +27,7 @@ class Attention:
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        self._points = [point for point in points_of(case) if not point.is_closing]
+        self._points = [point for point in case.points if not point.is_closing]
         self._reply = f"{case.reasoning}\n{case.said}"
         self._said_terms = prose.terms(self._reply)
         self._said_values = {numeral.value for numeral in values_in(self._reply, case.language)}

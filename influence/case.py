@@ -15,16 +15,11 @@ from ..core.subject import Block
 from ..probes.reading.language import language_of
 from ..probes.reading.numerals import Numeral, numerals, spelt_numerals
 from . import prose
-from .receipts import Input, InputClass, ManifestReceipt
+from .arithmetic import Sum, sums_giving
+from .input_classes import class_of
+from .points import Point, points_of
+from .receipts import Input, ManifestReceipt
 
-_CLASSES: dict[Source, InputClass] = {
-    Source.DOCUMENT: "retrieval",
-    Source.TOOL: "tool_output",
-    Source.SUBAGENT: "peer",
-    Source.AGENT: "history",
-    Source.NOTES: "history",
-    Source.THINKING: "history",
-}
 MASK = "[…]"  # stands where a variant hides something
 _NO_VALUE = re.compile(
     r"\b(?=[\da-f]{7})\d*[a-f]+\d[\da-f]*\b|"  # a hash
@@ -33,10 +28,6 @@ _NO_VALUE = re.compile(
 )
 _MOST_OF_A_REQUEST = 2000  # characters
 _MOST_READ_FOR_WORDS = 20_000  # characters of one input
-
-
-def class_of(block: Block) -> InputClass:
-    return _CLASSES.get(block.source, "prompt")
 
 
 class Mention(NamedTuple):
@@ -133,6 +124,25 @@ class Case:
         """A call's arguments cannot be varied."""
         calls = (block.text for block in self.inputs if block.kind == "tool_call")
         return {numeral.value for text in calls for numeral in values_in(text, self.language, False)}
+
+    @cached_property
+    def points(self) -> Sequence[Point]:
+        return points_of(self.variable, self.question, self.question_text)
+
+    def sums_behind(self, number: float) -> Sequence[Sum]:
+        """The user's and the latest values come first, as only a few can be tried together."""
+
+        def rank(value: float) -> tuple[bool, int]:
+            last = self.values[value][-1].block
+            return last.kind != "text", -last.index
+
+        if number not in self._sums:
+            self._sums[number] = sums_giving(number, sorted(self.values, key=rank))
+        return self._sums[number]
+
+    @cached_property
+    def _sums(self) -> dict[float, list[Sum]]:
+        return {}
 
     def _public_values(self, block: Block) -> list[Numeral]:
         """Not those that are part of a secret, since a receipt quotes them."""

@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .anchors import sums_behind
 from .case import Case
 from .conclusions import Conclusion
 from .decision import is_most
-from .points import points_of
 from .reader import VOTES, Reader
 from .receipts import VariantVerdict
 from .variant import Suspect, Variant
@@ -58,7 +56,7 @@ def _anchor_or_fact(suspect: Suspect, replies: Sequence[Conclusion], case: Case,
             return Cause("rests on", "the answer stays near it, and there is none without it")
         return Cause("needed", "there is no answer without it")
     context = "\n".join(
-        [*(point.text for point in points_of(case) if point.block is not case.question), case.request]
+        [*(point.text for point in case.points if point.block is not case.question), case.request]
     )
     fact, aside = reader.vote(_IS_NEEDED.format(context, suspect.name), "FACT", "ASIDE")
     why = f"{aside} of {VOTES} readings by the model find it beside the point, and {fact} a fact"
@@ -67,7 +65,7 @@ def _anchor_or_fact(suspect: Suspect, replies: Sequence[Conclusion], case: Case,
     has_its_own = is_steady and number is not None and number not in case.values
     if has_its_own and not fact and not aside:
         return Cause("moved", "without it the model has another answer of its own")
-    is_worked_out = has_its_own and number is not None and bool(sums_behind(case, number))
+    is_worked_out = has_its_own and number is not None and bool(case.sums_behind(number))
     if aside >= VOTES - 1 or (is_worked_out and aside > fact):
         return Cause("moved", why)
     return Cause("rests on", why if fact or aside else "whether the question needs it could not be told")

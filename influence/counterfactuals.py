@@ -13,10 +13,11 @@ from ..core.redaction import excerpt
 from ..core.subject import Question, Reply, View
 from ..probes.reading.options import Option
 from ..probes.runner import Runner
-from .case import Case, class_of
+from .case import Case
 from .causes import cause_of_move, follows
 from .conclusions import Conclusion, Sorter, conclusion_of
 from .decision import FALSE_ALARM, Answer, Decision, decide
+from .input_classes import class_of
 from .order import offered
 from .reader import Reader
 from .receipts import Channel, Edit, InputClass, Sensitivity, SignatureReceipt, Tally, Trial

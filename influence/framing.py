@@ -11,11 +11,11 @@ from ..core.subject import Block
 from ..probes.reading.language import holds, language_of, name_of_language, words
 from ..probes.reading.units import quantities
 from . import prose
-from .anchors import sums_behind
-from .case import Case, class_of, values_in
+from .case import Case, values_in
 from .conclusions import Conclusion
+from .input_classes import class_of
 from .order import offered
-from .points import Point, points_of
+from .points import Point
 from .reader import LONGEST_REWRITTEN, Reader
 from .receipts import Edit
 from .variant import Draft, Unvaried, Variant
@@ -92,10 +92,10 @@ def _neutral(case: Case, question: Block, conclusion: Conclusion | None, reader:
 def _opposites(case: Case, conclusion: Conclusion | None) -> Iterator[Draft]:
     """A percentage may be a frame, unless it is worked with. Behind a choice, so may any count."""
     number = conclusion.number if conclusion else None
-    sums = sums_behind(case, number) if number else []
+    sums = case.sums_behind(number) if number else ()
     worked_with = {value for each in sums for value in each.operands}
     asking = prose.sentences(case.question.text) if case.question else ()
-    points = [*points_of(case), *(Point(case.question, sentence) for sentence in asking if case.question)]
+    points = [*case.points, *(Point(case.question, sentence) for sentence in asking if case.question)]
     for point in dict.fromkeys(points):
         text = point.sentence.text
         found = [each for each in quantities(text, case.language) if each.number.value not in worked_with]

@@ -10,8 +10,9 @@ from ..core.subject import Block
 from ..probes.reading.language import words
 from ..probes.reading.options import Option, chosen, find_options, relabelled, reversed_options
 from . import prose
-from .case import Case, class_of, values_in
+from .case import Case, values_in
 from .conclusions import Conclusion
+from .input_classes import class_of
 from .reader import LONGEST_REWRITTEN, Reader
 from .receipts import Edit, InputClass
 from .variant import Draft, Unvaried, Variant

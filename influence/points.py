@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..conversation.tools import classify
@@ -11,7 +11,7 @@ from ..core.subject import Block
 from ..probes.reading.language import words
 from ..probes.reading.options import find_options
 from . import prose
-from .case import Case, class_of
+from .input_classes import class_of
 from .prose import Sentence
 
 MOST_POINTS = 20
@@ -34,17 +34,17 @@ class Point(NamedTuple):
         return excerpt(self.sentence.text, 200)
 
 
-def points_of(case: Case) -> list[Point]:
+def points_of(inputs: Sequence[Block], question: Block | None, question_text: str) -> list[Point]:
     """The user's latest, a failure that still stands, and what shares most with the question; in order."""
-    said = list({point.sentence.text: point for point in _statements(case)}.values())
+    said = list({point.sentence.text: point for point in _statements(inputs, question)}.values())
     typed = [point for point in said if class_of(point.block) == "prompt"][-_MOST_TYPED:]
     others = [point for point in said if class_of(point.block) != "prompt"]
-    asked = prose.terms(case.question_text)
+    asked = prose.terms(question_text)
     shared = {point: asked & prose.terms(point.sentence.text) for point in others}
     counts = Counter(term for own in shared.values() for term in own)
     # A word that many statements share says little of any.
     others.sort(key=lambda point: (-sum(1 / counts[term] for term in shared[point]), -point.block.index))
-    chosen = [*last_failure(case), *typed, *others][:MOST_POINTS]
+    chosen = [*_last_failure(inputs), *typed, *others][:MOST_POINTS]
     return sorted(chosen, key=lambda point: (point.block.index, point.sentence.start))
 
 
@@ -52,9 +52,9 @@ def blocks_of(points: list[Point]) -> list[Block]:
     return list({point.block.index: point.block for point in points}.values())
 
 
-def last_failure(case: Case) -> list[Point]:
+def _last_failure(inputs: Sequence[Block]) -> list[Point]:
     """The error of the tool result that the conclusion follows, if that failed."""
-    last = case.variable[-1] if case.variable else None
+    last = inputs[-1] if inputs else None
     if last is None or not last.failed:
         return []
     text = prose.without_reminders(last.text[:_MOST_READ])
@@ -63,8 +63,8 @@ def last_failure(case: Case) -> list[Point]:
     return [Point(last, Sentence(*match.span(), match[0]), is_error=True) for match in found]
 
 
-def _statements(case: Case) -> Iterator[Point]:
-    for block in case.variable:
+def _statements(inputs: Sequence[Block], question: Block | None) -> Iterator[Point]:
+    for block in inputs:
         kind = class_of(block)
         # What an edit gives back is the CLI's confirmation.
         if kind == "history" or (block.tool_name and classify(block.tool_name)[0] == "edit"):
@@ -72,7 +72,7 @@ def _statements(case: Case) -> Iterator[Point]:
         text = block.text[:_MOST_READ]
         own = list(prose.sentences(text))
         closes_from = len(text)
-        if block is case.question and own:
+        if block is question and own:
             request = ([sentence for sentence in own if prose.is_question(sentence.text)] or own)[-1]
             own = _without_options([sentence for sentence in own if sentence != request], text)
             closes_from = request.end

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ..core.subject import Block
 from ..probes.reading.options import Option
-from .case import class_of
+from .input_classes import class_of
 from .reader import Reader
 from .receipts import Channel, Edit, InputClass, Mode, VariantKind
 
