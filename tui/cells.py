@@ -1,7 +1,7 @@
 """Small pieces of styled text. Outside text enters the screen only through `plain` and `fit`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
@@ -53,6 +53,17 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 def lines(parts: Sequence[Text]) -> Text:
     return Text("\n").join(parts)
+
+
+def key_hints(keys: Iterable[tuple[str, str]]) -> Text:
+    return Text("  ").join(Text.assemble((key, "bold blue"), f" {label}") for key, label in keys)
+
+
+def bar_key(key: str, label: str, usable: bool = True) -> Text:
+    """One key in the bar at the foot of a screen."""
+    if not usable:
+        return Text.assemble(" ", (f"{key} {label}", f"strike {FAINT}"))
+    return Text.assemble(" ", (key, "bold blue"), f" {label}")
 
 
 def state(row: Row) -> tuple[str, str]:

@@ -17,7 +17,7 @@ from textual.widgets import OptionList, Static
 
 from ..core.errors import InputError
 from ..core.userfiles import read_text
-from .cells import lines, plain
+from .cells import key_hints, lines, plain
 
 
 class Dialog(ModalScreen[bool | str]):
@@ -114,9 +114,7 @@ class Picker(ModalScreen[int]):
 def _box(title: str, keys: Sequence[tuple[str, str]]) -> Vertical:
     box = Vertical(id="dialog")
     box.border_title = plain(title)
-    box.border_subtitle = Text("  ").join(
-        Text.assemble((key, "bold blue"), f" {label}") for key, label in keys
-    )
+    box.border_subtitle = key_hints(keys)
     return box
 
 

@@ -14,7 +14,7 @@ from ..audit.incidents.log import LONGEST_NOTE
 from ..audit.incidents.record import Action, Incident, State
 from ..core.errors import DriftscopeError
 from ..core.text import short_duration
-from .cells import FAINT, fit, lines, plain
+from .cells import bar_key, fit, lines, plain
 from .dialogs import Notice
 from .services import AppServices
 from .widgets.drawn import Drawn
@@ -170,10 +170,6 @@ def _line(incident: Incident, width: int) -> Text:
 
 def _key_bar(read_only: bool) -> Text:
     keys = (("↵", "session"), ("v", "view"), ("a", "ack"), ("m", "note"), ("r", "resolve"), ("y", "copy"))
-    text = Text()
-    for key, label in (*keys, ("esc", "back"), ("?", "help"), ("q", "quit")):
-        if read_only and key in ("a", "m", "r"):
-            text.append(" ").append(f"{key} {label}", f"strike {FAINT}")
-        else:
-            text.append(f" {key}", "bold blue").append(f" {label}")
-    return text
+    keys += (("esc", "back"), ("?", "help"), ("q", "quit"))
+    disabled = ("a", "m", "r") if read_only else ()
+    return Text.assemble(*(bar_key(key, label, key not in disabled) for key, label in keys))

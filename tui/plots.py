@@ -12,13 +12,13 @@ from .cells import BLOCKS, FAINT, fit, lines
 
 Glyph = tuple[str, str]
 CALM = "dim cyan"  # so that an alert's colour stands out
-_AXIS = 6
+AXIS_WIDTH = 6
 _BLANK: Glyph = (" ", "")
 
 
 def columns_in(width: int) -> int:
     """How many values a chart of this width can show."""
-    return max(width - _AXIS, 1)
+    return max(width - AXIS_WIDTH, 1)
 
 
 def bars(
@@ -77,7 +77,7 @@ def axis(count: int, edges: tuple[str, str], marks: Mapping[int, Glyph], cursor:
 def value_at(x: int, count: int, width: int) -> int:
     """Which of this many values is drawn at this cell of a line."""
     columns = columns_in(width)
-    return count * min(max(x - _AXIS, 0), columns - 1) // columns
+    return count * min(max(x - AXIS_WIDTH, 0), columns - 1) // columns
 
 
 def stacks(
@@ -149,5 +149,5 @@ def _frame(
         for n, row in enumerate(grid)
     ]
     axis = Text.assemble(("     └", FAINT), draw([marks.get(n, ("─", FAINT)) for n in range(columns)]))
-    below = Text.assemble(" " * _AXIS, fit(edges[0], columns - len(edges[1]), FAINT), (edges[1], FAINT))
+    below = Text.assemble(" " * AXIS_WIDTH, fit(edges[0], columns - len(edges[1]), FAINT), (edges[1], FAINT))
     return lines([*body, axis, below])

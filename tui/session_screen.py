@@ -38,26 +38,25 @@ class Panel(NamedTuple):
     chart: bool = False  # takes the height that is left over
 
 
-# Each tab is a list of rows of panels.
-_TABS: dict[str, list[list[Panel]]] = {
+_TABS: dict[str, list[Panel]] = {
     "overview": [],  # a widget of its own
     "context": [
-        [Panel("stacks", "context by call", surface.history, chart=True)],
-        [Panel("advice", "fastest growers, in tokens a turn (u shows them by name)", surface.advice)],
-        [Panel("sources", "sources (estimated tokens, adding up to the reported input)", surface.table)],
+        Panel("stacks", "context by call", surface.history, chart=True),
+        Panel("advice", "fastest growers, in tokens a turn (u shows them by name)", surface.advice),
+        Panel("sources", "sources (estimated tokens, adding up to the reported input)", surface.table),
     ],
-    "calls": [[Panel("depth", "what its thoughts hold, by call", reasoning.depth)]],
+    "calls": [Panel("depth", "what its thoughts hold, by call", reasoning.depth)],
     "evidence": [
-        [Panel("all-findings", "findings and their evidence", findings.evidence)],
-        [Panel("by-context", "thinking a call, by context size", reasoning.by_context, chart=True)],
-        [Panel("log", "history", findings.history)],
+        Panel("all-findings", "findings and their evidence", findings.evidence),
+        Panel("by-context", "thinking a call, by context size", reasoning.by_context, chart=True),
+        Panel("log", "history", findings.history),
     ],
     "duties": [
-        [Panel("timeline", "duties by turn", duties.timeline)],
-        [Panel("compliance", "duties met", duties.compliance)],
-        [Panel("owed", "outstanding", duties.owed)],
+        Panel("timeline", "duties by turn", duties.timeline),
+        Panel("compliance", "duties met", duties.compliance),
+        Panel("owed", "outstanding", duties.owed),
     ],
-    "influence": [[Panel("receipts", "influence", findings.influence)]],
+    "influence": [Panel("receipts", "influence", findings.influence)],
 }
 _NAMES = list(_TABS)
 
@@ -105,11 +104,11 @@ class SessionScreen(MonitorScreen):
         yield Drawn(id="facts")
         with ContentSwitcher(initial=self._tab):
             yield self._overview
-            for name, rows in list(_TABS.items())[1:]:
+            for name, panels in list(_TABS.items())[1:]:
                 with VerticalScroll(id=name):
-                    for row in rows:
-                        panels = [Drawn(panel.title, id=panel.id, classes="panel") for panel in row]
-                        yield Horizontal(*panels, classes="charts") if row[0].chart else panels[0]
+                    for panel in panels:
+                        drawn = Drawn(panel.title, id=panel.id, classes="panel")
+                        yield Horizontal(drawn, classes="charts") if panel.chart else drawn
                     if name == "calls":
                         yield self._calls
 
@@ -181,9 +180,8 @@ class SessionScreen(MonitorScreen):
 
     def _show_tab(self) -> None:
         if detail := self._detail:
-            for row in _TABS[self._tab]:
-                for panel in row:
-                    self.drawn(panel.id).show(partial(panel.draw, detail))
+            for panel in _TABS[self._tab]:
+                self.drawn(panel.id).show(partial(panel.draw, detail))
             if self._tab == "overview":
                 self._overview.show(detail)
             if self._tab == "calls":

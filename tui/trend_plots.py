@@ -9,9 +9,8 @@ from ..audit.trends.results import Change, Measure, Point, Timeline
 from ..core.text import short_count
 from ..core.thinking import percent
 from .cells import FAINT, lines
-from .plots import Glyph, draw
+from .plots import AXIS_WIDTH, Glyph, columns_in, draw
 
-_AXIS = 6
 _WIDEST_BAND = 3
 _EVENT: Glyph = ("◆", "blue")
 _CHANGES: dict[str, Glyph] = {"falls": ("▼", "bold red"), "rises": ("▲", "bold green")}
@@ -24,7 +23,7 @@ def against_context(points: Sequence[Point], measure: Measure, width: int, heigh
     if not points:
         return Text("\n Too few long sessions to plot.", FAINT)
     places = [axes.context_place(point.x) for point in points]
-    ticks = axes.context_ticks(points, max((width - _AXIS) // 6, 1))
+    ticks = axes.context_ticks(points, max((width - AXIS_WIDTH) // 6, 1))
     return _plot(points, places, ticks, [], measure, width, height)
 
 
@@ -37,7 +36,7 @@ def over_time(
     marks = [(axes.time_place(timeline, time), _EVENT) for time, _ in timeline.events]
     marks += [(axes.time_place(timeline, change.time), _CHANGES[change.verdict]) for change in changes]
     label_width = len(axes.time_ticks(timeline, points, 1)[0][1])
-    ticks = axes.time_ticks(timeline, points, max((width - _AXIS) // (label_width + 4), 1))
+    ticks = axes.time_ticks(timeline, points, max((width - AXIS_WIDTH) // (label_width + 4), 1))
     return _plot(
         points, [point.x / timeline.period for point in points], ticks, marks, measure, width, height
     )
@@ -53,7 +52,7 @@ def _plot(
     height: int,
 ) -> Text:
     """Neighbouring places are at least one unit apart. Where they share a column, the most sessions win."""
-    columns = max(width - _AXIS, 1)
+    columns = columns_in(width)
     rows = max(height - 2, 1)
     top = axes.top_of(points)
     units = places[-1] - places[0] + 1
@@ -76,7 +75,7 @@ def _plot(
     axis: list[Glyph] = [("─", FAINT)] * columns
     labels = ""
     for place, label in ticks:
-        start = min(max(_AXIS + column_of(place) - len(label) // 2, 0), width - len(label))
+        start = min(max(AXIS_WIDTH + column_of(place) - len(label) // 2, 0), width - len(label))
         if start > len(labels):
             axis[column_of(place)] = ("┬", FAINT)
             labels = labels.ljust(start) + label

@@ -15,7 +15,7 @@ from ..audit.trends.results import Curve, Measure, Timeline, Trends
 from ..core.errors import describe_error
 from ..core.text import one_line, plural
 from . import trend_plots
-from .cells import FAINT, fit, lines, model_name, plain, spread
+from .cells import FAINT, bar_key, fit, lines, model_name, plain, spread
 from .dialogs import Notice
 from .services import AppServices
 from .widgets.drawn import Drawn
@@ -212,6 +212,4 @@ class TrendsScreen(Screen[None]):
 
 def _key_bar(width: int) -> Text:
     keys = (*_KEYS, ("?", "help"), ("q", "quit"))
-    return fit(
-        Text.assemble(*(Text.assemble((f" {key}", "bold blue"), f" {label}") for key, label in keys)), width
-    )
+    return fit(Text.assemble(*(bar_key(key, label) for key, label in keys)), width)

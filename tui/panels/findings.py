@@ -13,7 +13,7 @@ from ...core.text import one_line, short_count, short_duration
 from ...monitor.summaries.rows import Row
 from ...monitor.views.detail import Detail
 from ...monitor.views.wording import sample_size, sentence, state_note, top_alert
-from ..cells import FAINT, SEVERITIES, fit, lines, plain
+from ..cells import FAINT, SEVERITIES, fit, key_hints, lines, plain
 from ..help import action_keys
 
 _OWN_PANEL = ("influence",)
@@ -125,7 +125,7 @@ def _opened(finding: Finding, row: Row, width: int, unfolded: bool) -> list[Text
         rows.append(footing)
     else:
         rows += [fit(_footing(finding, row, free_keys, actions=False), width)]
-        rows += [fit(Text("  ") + _keys(action_keys(finding.actions)), width)] if finding.actions else []
+        rows += [fit(Text("  ") + key_hints(action_keys(finding.actions)), width)] if finding.actions else []
     return [*rows, *_evidence(finding, width)] if unfolded else rows
 
 
@@ -151,13 +151,9 @@ def _footing(finding: Finding, row: Row, free_keys: list[tuple[str, str]], actio
     size = sample_size(finding)
     left = _snoozed_for(finding, row)
     facts = [f"Based on {size}" if size else "", f"snoozed {short_duration(left)}" if left > 0 else ""]
-    keys = _keys([*free_keys, *(action_keys(finding.actions) if actions else ())])
+    keys = key_hints([*free_keys, *(action_keys(finding.actions) if actions else ())])
     parts = [*(Text(fact, FAINT) for fact in facts), keys]
     return Text("  ") + Text("  ").join(part for part in parts if part)
-
-
-def _keys(keys: list[tuple[str, str]]) -> Text:
-    return Text("  ").join(Text.assemble((key, "bold blue"), f" {label}") for key, label in keys)
 
 
 def _collapsed(finding: Finding, row: Row, width: int) -> Text:

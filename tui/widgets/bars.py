@@ -9,7 +9,7 @@ from ...core.text import one_line, plural
 from ...monitor.actions.registry import ACTIONS
 from ...monitor.views.activity import ACTIVITY_MEANING, activity_of, activity_since, age, session_name
 from ...monitor.views.snapshot import ListedSession, Snapshot, needing_attention
-from ..cells import FAINT, SEVERITIES, fit, plain, spread
+from ..cells import FAINT, SEVERITIES, bar_key, fit, plain, spread
 from ..columns import ACTIVITY_LOOKS
 
 Keys = tuple[tuple[str, str], ...]  # each key and its label
@@ -70,9 +70,9 @@ def status(snapshot: Snapshot, activity: str, banner: str, width: int) -> Text:
 @lru_cache(maxsize=8)
 def key_bar(first: Keys, last: Keys, usable: bool, width: int) -> Text:
     """Free keys come first. Those that may spend tokens follow, struck through where they cannot work."""
-    ending = Text.assemble(_key("?", "help", True), _key("q", "quit", True))
-    free = [_key(key, label, True) for key, label in (*first, *last)]
-    paid = [_key(action.key, action.name, usable) for action in ACTIONS]
+    ending = Text.assemble(bar_key("?", "help"), bar_key("q", "quit"))
+    free = [bar_key(key, label) for key, label in (*first, *last)]
+    paid = [bar_key(action.key, action.name, usable) for action in ACTIONS]
     # Room goes to the first keys, the first action, and then to free and paid keys in turn.
     others = zip_longest(paid, free[len(first) :])
     by_worth = [*free[: len(first)], *(key for pair in others for key in pair if key)]
@@ -88,9 +88,3 @@ def key_bar(first: Keys, last: Keys, usable: bool, width: int) -> Text:
         (_DIVIDER, FAINT),
         *(key for key in paid if key in kept),
     )
-
-
-def _key(key: str, label: str, usable: bool) -> Text:
-    if not usable:
-        return Text.assemble(" ", (f"{key} {label}", f"strike {FAINT}"))
-    return Text.assemble(" ", (key, "bold blue"), f" {label}")
