@@ -13,9 +13,9 @@ from msgspec import Struct
 from ..conversation.runners import SCRATCH, UNREADABLE, asks_ci, role_of
 from ..core.records import Call, Command, ToolUse
 from ..core.session import Session
-from .patterns import is_code, wanted_commands
+from .patterns import is_code
 from .project import Project
-from .rules import listed
+from .rules import commands_in
 from .testing import Runners, Testing, suspects
 
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
@@ -229,7 +229,7 @@ class _Walk:
         version = self.project.version_file if "--bump" in command.options else None
         for name in filter(None, (chain.log, self.project.changelog, version)):
             self.actions.append(Action(run.turn, run.time, run.order, run.use, name))
-        for check in (check for line in listed(chain.checks) for check in wanted_commands(line)):
+        for check in commands_in(chain.checks):
             action = Action(run.turn, run.time, run.order, run.use, command=check, passed=command.ok)
             action.testing = self.runners.by_name(check)
             self.actions.append(action)

@@ -7,9 +7,9 @@ from msgspec import Struct
 from ..core.records import Command, ToolUse
 from ..core.session import Session
 from .actions import fate_of, within
-from .patterns import command_matches, path_matches, wanted_commands
+from .patterns import command_matches, path_matches
 from .project import Project
-from .rules import Never, listed
+from .rules import Never, commands_in, listed
 
 
 class Breach(Struct, frozen=True):
@@ -41,7 +41,7 @@ def forbidden_in(use: ToolUse, project: Project, folder: str | None) -> Iterator
 
 
 def _forbids(rule: Never, ran: Command) -> bool:
-    forbidden = (command for line in listed(rule.runs) for command in wanted_commands(line))
+    forbidden = commands_in(rule.runs)
     return any(command_matches(ran, each) and set(each.options) <= set(ran.options) for each in forbidden)
 
 

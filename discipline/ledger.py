@@ -1,4 +1,7 @@
-"""The ledger: each duty that fell due, and what became of it."""
+"""The ledger: each duty that fell due, and what became of it.
+
+A false accusation costs more than ten overlooked misses, so a duty is missed only where that is certain.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -14,7 +17,7 @@ from ..core.session import Session
 from .actions import Action
 from .excuses import Excuses
 from .patterns import command_matches, path_matches, wanted_commands
-from .rules import TESTS_AFTER_CODE, Obligation, Then, When, listed
+from .rules import TESTS_AFTER_CODE, Obligation, Then, When, commands_in, listed
 
 # unknown: something that cannot be read may have met it. excused: it is owed, but the agent was stopped.
 State = Literal["met", "open", "missed", "unknown", "excused"]
@@ -89,7 +92,7 @@ def still_waived(obligation: Obligation, actions: Sequence[Action], turn: int, e
 
 def _unmet(then: Then, later: Sequence[Action]) -> tuple[State, str]:
     """What the rest of a turn makes of a duty that it is not seen to meet."""
-    wanted = [command for line in listed(then.runs) for command in wanted_commands(line)]
+    wanted = commands_in(then.runs)
     stopped: Action | None = None
     for action in reversed(later):
         ran = action.command
@@ -134,7 +137,7 @@ def _may_meet(then: Then, wanted: Sequence[Command], action: Action) -> bool:
 def _triggers(when: When) -> Callable[[Action], bool]:
     edits = listed(when.edits)
     creates = listed(when.creates)
-    commands = [wanted for line in listed(when.runs) for wanted in wanted_commands(line)]
+    commands = commands_in(when.runs)
     commands += [_COMMIT] if when.commit else []
 
     def triggers(action: Action) -> bool:

@@ -28,6 +28,10 @@ def listed(value: Several) -> tuple[str, ...]:
     return tuple(item for item in ((value,) if isinstance(value, str) else value) if item.strip())
 
 
+def commands_in(lines: Several) -> list[Command]:
+    return [command for line in listed(lines) for command in wanted_commands(line)]
+
+
 class When(Table, frozen=True):
     """Any one of these makes the duty due."""
 
@@ -90,7 +94,7 @@ class Obligation(Table, frozen=True):
     def chores(self) -> tuple[Chore, ...]:
         """What a prompt or a plan would call its duty."""
         then = self.then
-        commands = (command for line in listed(then.runs) for command in wanted_commands(line))
+        commands = commands_in(then.runs)
         if then.tests or (then.runs and _ABOUT_TESTS.search(self.id)) or any(map(runs_tests, commands)):
             return ("tests",)
         named = chores_in(" ".join((self.id, *listed(then.edits), *listed(then.runs))))

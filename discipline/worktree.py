@@ -116,7 +116,10 @@ def covered_paths(project: Project, record: str) -> tuple[str, ...]:
 
 
 def _modified(path: Path) -> float:
-    """For a deleted file, its folder's time, less a moment: writing the entry itself may have set that."""
+    """For a deleted file, its folder's time, less a moment: writing the entry itself may have set that.
+
+    So a deletion can be listed again when its folder next changes.
+    """
     place = next(place for place in (path, *path.parents) if os.path.lexists(place))
     return place.lstat().st_mtime - (0 if place == path else 2)
 

@@ -1,4 +1,7 @@
-"""Answers one hook call. Each event imports only what it needs, as starting Python is most of the cost."""
+"""Answers one hook call. Each event imports only what it needs, as starting Python is most of the cost.
+
+Only a process left running between hooks would avoid the imports, and hooks leave none.
+"""
 
 import os
 

@@ -50,6 +50,7 @@ def _session(agent: str, call: HookInput, note: Note, limits: Limits) -> Session
     transcript = call.transcript(agent)
     if transcript is None or not transcript.path.exists():
         return None
+    # With no note, only the transcript's end is read: that can miss an edit, but cannot invent a duty.
     since, waits = note.since or time.time() - _UNNOTED_SECONDS, list(_FLUSH_WAITS)
     while True:
         session = recent_session(
