@@ -10,7 +10,7 @@ from ..core.records import Batch, Presence, SessionInfo, Skipped
 from ..core.settings import DEFAULT_LIMITS, Limits
 from .adapter import NEVER_ENTERED
 from .registry import ADAPTERS
-from .transcript import Location, Transcript, written_since
+from .transcript import SQLITE_MARK, Location, Transcript, written_since
 
 __all__ = ["Location", "Transcript", "companions", "discover", "locations", "read", "recognise"]
 __all__ += ["running", "stamp", "survey"]
@@ -78,7 +78,7 @@ def _writer_of_file(path: Path) -> str | None:
                 owners = (name for name, adapter in ADAPTERS.items() if adapter.owns_binary(path, head))
                 if agent := next(owners, None):
                     return agent
-                if head.startswith(b"SQLite format 3\0"):
+                if head.startswith(SQLITE_MARK):
                     return None  # Its rows may quote a transcript.
             if agent := _writer_of_text(head):
                 return agent

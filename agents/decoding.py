@@ -55,12 +55,17 @@ def decode(decoder: Decoder[T], data: bytes | Raw) -> T:
         raise Damaged(f"not valid JSON: {str(error).removeprefix('JSON is malformed: ')}") from error
 
 
+def decode_or_none(decoder: Decoder[T], data: bytes | Raw) -> T | None:
+    """None for data that is missing, broken or of another shape."""
+    try:
+        return decode(decoder, data) if data else None
+    except (Damaged, msgspec.ValidationError):
+        return None
+
+
 def object_in(data: bytes | Raw) -> Json:
     """Empty if the data is no JSON object."""
-    try:
-        return obj(decode(_ANY, data))
-    except (Damaged, msgspec.ValidationError):
-        return {}
+    return obj(decode_or_none(_ANY, data))
 
 
 def run_together(line: bytes) -> list[bytes]:
@@ -85,6 +90,11 @@ def read_count(value: AnyCount, name: str, faults: list[str]) -> int | None:
 def looks_random(id: str) -> bool:
     """Whether an id can name one thing in any session. Some gateways count from 1, or have one id for all."""
     return len(id) >= 16 and len(set(id)) >= 10 and any(map(str.isdigit, id))
+
+
+def check_nesting(data: bytes, limit: int) -> None:
+    if too_deep(data, limit):
+        raise Damaged(f"nested deeper than the limit of {limit} (limits.json_depth)")
 
 
 def too_deep(data: bytes, limit: int) -> bool:

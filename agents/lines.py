@@ -17,7 +17,7 @@ from msgspec import Raw, Struct
 from ..core.encodings import wide_encoding
 from ..core.records import Batch, Event, Skipped
 from ..core.settings import Limits
-from .decoding import Damaged, run_together, too_deep
+from .decoding import Damaged, check_nesting, run_together
 
 S = TypeVar("S", bound=Struct)
 _CHUNK = 2**20
@@ -190,8 +190,8 @@ def _read_some(
 
 
 def _feed(reader: LineReader[S], line: bytes, deepest: int) -> None:
-    if len(line) > deepest and too_deep(line, deepest):
-        raise Damaged(f"nested deeper than the limit of {deepest} (limits.json_depth)")
+    if len(line) > deepest:
+        check_nesting(line, deepest)
     try:
         reader.feed(line)
     except Damaged:

@@ -80,6 +80,12 @@ def path_of(info: SessionInfo) -> Path:
     return Path(info.path or "")
 
 
+def texts_in(content: object) -> list[str]:
+    """Of a message's content, which is one text or a list of parts."""
+    texts = [string(content), *(string(part.get("text")) for part in objs(content))]
+    return [text for text in texts if text]
+
+
 def tool_step(name: str, arguments: object, time: float, question_tool: str) -> Step:
     values = obj(arguments)
     if name == question_tool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 # Starts what our own hooks hand back, which some CLIs log as if the user had typed it.
 HOOK_MARK = "[driftscope]"
+SQLITE_MARK = b"SQLite format 3\0"  # starts a database file
 
 
 class Transcript(NamedTuple):

@@ -8,7 +8,7 @@ at once.
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -66,6 +66,11 @@ class Block(Struct, frozen=True, kw_only=True):
     failed: bool = False  # a tool result that reports an error
     signed: bool = False  # thinking that is void once anything before it changes
     time: float | None = None
+
+
+def typed_in(blocks: Iterable[Block]) -> list[str]:
+    """The user's own texts among these blocks."""
+    return [block.text for block in blocks if block.source is Source.USER and block.kind == "text"]
 
 
 class View(Struct, frozen=True, kw_only=True):
@@ -215,7 +220,7 @@ class Subject(ABC):
 
     def typed(self) -> list[str]:
         """The user's own texts, oldest first, with any that are known from before a compaction."""
-        return [block.text for block in self.blocks() if block.source is Source.USER and block.kind == "text"]
+        return typed_in(self.blocks())
 
     def open_steps(self) -> list[str]:
         """What is left on the agent's own to-do list, where that is known from more than its context."""

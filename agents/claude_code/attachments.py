@@ -13,7 +13,7 @@ from ...core.contents import SKILL_LIST, SYSTEM_PROMPT
 from ...core.records import Name, Piece
 from ...core.text import CHARS_PER_TOKEN
 from ..context import FIXED, NOTES, REMINDER, Context, sources_wanted
-from ..decoding import NOTHING, Damaged, decode
+from ..decoding import NOTHING, decode_or_none
 from .log_format import ARGUMENTS, Attachment
 
 _FILES = ("file", "edited_text_file", "directory", "pdf_reference", "compact_file_reference")
@@ -106,7 +106,4 @@ def _as_in_tool_names(server: str) -> str:
 
 
 def _value(raw: Raw) -> object:
-    try:
-        return decode(ARGUMENTS, raw) if raw else None
-    except (Damaged, msgspec.ValidationError):
-        return None
+    return decode_or_none(ARGUMENTS, raw)

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from ...conversation.data import Json, obj, string
 from ...core.sources import Source
 from ..authorship import NOTICE, Author, prompt
 from ..transcript import HOOK_MARK, answered
@@ -14,6 +15,11 @@ class Marks(NamedTuple):
     meta: bool = False  # the CLI's own, such as a skill's instructions
     summary: bool = False
     origin: str | None = None  # "human" or another sender; older versions do not say
+
+
+def marks_of(row: Json) -> Marks:
+    origin = string(obj(row.get("origin")).get("kind")) or None
+    return Marks(bool(row.get("isMeta")), bool(row.get("isCompactSummary")), origin)
 
 
 def queued_marks(origin: str | None, mode: str | None) -> Marks:
@@ -64,7 +70,7 @@ _SETTINGS = tuple(
 )
 _NEAR_THE_START = 100
 _PASTE_MARK = re.compile(r'<pasted_content id="\w+">\n?|\n?</pasted_content id="\w+">')
-_REJECTED = ("The user doesn't want to", "Permission for this tool use was denied")
+REJECTED = ("The user doesn't want to", "Permission for this tool use was denied")
 _REASON = "the user said:\n"
 _NOT_A_REASON = "The user wants to clarify these questions."
 _ANSWERED = re.compile(r"(?:User has answered your questions?|Your questions have been answered): ")
@@ -140,7 +146,7 @@ def may_hold_typing(tool: str, failed: bool) -> bool:
 def typed_in_result(text: str) -> list[str]:
     """The user's reason for rejecting a tool call, or the answers to the agent's questions."""
     text = _without_notices(text)
-    if text.startswith(_REJECTED):
+    if text.startswith(REJECTED):
         reason = text.partition(_REASON)[2].partition("\n\nNote: The user's next message")[0].strip()
         return [reason] if reason and not reason.startswith(_NOT_A_REASON) else []
     if opening := _ANSWERED.match(text):

@@ -8,7 +8,7 @@ from ...conversation.forms.catalog import ANTHROPIC
 from ...conversation.plans import TodoList, is_plan_tool
 from ..authorship import Author
 from . import authorship
-from .authorship import Marks
+from .authorship import Marks, marks_of
 from .lineage import Kind, Lineage
 from .typed import Typed
 
@@ -99,7 +99,7 @@ class _Turns:
         if any(author_of(row, part).starts_turn for part in parts):
             self.count += 1
             self._command = []
-        elif any(authorship.is_command(part.text, _marks(row)) for part in parts):
+        elif any(authorship.is_command(part.text, marks_of(row)) for part in parts):
             self._command = [name]
         elif any(part.text.startswith(authorship.COMMAND_OUTPUT) for part in parts):
             self._command = []
@@ -130,15 +130,10 @@ def is_linked(row: Json) -> bool:
     return bool(string(row.get("uuid"))) and "parentUuid" in row
 
 
-def _marks(row: Json) -> Marks:
-    origin = string(obj(row.get("origin")).get("kind")) or None
-    return Marks(bool(row.get("isMeta")), bool(row.get("isCompactSummary")), origin)
-
-
 def author_of(row: Json, part: Part) -> Author:
     if part.kind == "text":
-        return authorship.of_text(part.text, _marks(row))
-    return authorship.of_media(_marks(row))
+        return authorship.of_text(part.text, marks_of(row))
+    return authorship.of_media(marks_of(row))
 
 
 def queued_message(row: Json) -> tuple[str, Marks] | None:
@@ -146,7 +141,7 @@ def queued_message(row: Json) -> tuple[str, Marks] | None:
     attachment = obj(row.get("attachment"))
     if attachment.get("type") != "queued_command" or not (text := joined(attachment.get("prompt"))):
         return None
-    return text, authorship.queued_marks(_marks(attachment).origin, string(attachment.get("commandMode")))
+    return text, authorship.queued_marks(marks_of(attachment).origin, string(attachment.get("commandMode")))
 
 
 def _kind(row: Json) -> Kind:

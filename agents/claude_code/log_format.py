@@ -1,11 +1,11 @@
 """The parts of a Claude Code transcript row that are read. Bulky values stay undecoded, as Raw."""
 
-from msgspec import Raw, Struct, ValidationError, field
+from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from ...core.text import CHARS_PER_TOKEN, estimate_tokens
 from ..context import IMAGE_TOKENS
-from ..decoding import NOTHING, AnyCount, Damaged, decode
+from ..decoding import NOTHING, AnyCount, decode_or_none
 
 
 class OutputDetails(Struct, gc=False):
@@ -157,8 +157,5 @@ def text_of(content: Raw) -> str:
 
 
 def _parts(content: Raw) -> list[Block]:
-    try:
-        parts = decode(RESULT, content)
-    except (Damaged, ValidationError):
-        return []
+    parts = decode_or_none(RESULT, content)
     return [Block(text=parts)] if isinstance(parts, str) else parts or []

@@ -14,7 +14,7 @@ from ...core.records import Label, Presence, SessionInfo
 from ..authorship import Author
 from ..decoding import UNREADABLE, object_in
 from ..file_ends import first_lines, last_bytes, last_lines, last_row_with, time_of
-from ..observer import Observer, Step, path_of, tool_step
+from ..observer import Observer, Step, path_of, texts_in, tool_step
 from ..one_process import UNREADABLE_PROCESS, is_alive
 from . import authorship
 
@@ -115,15 +115,11 @@ def _own_summary(data: bytes) -> str | None:
 
 
 def _texts(row: Json) -> list[str]:
-    content = obj(row.get("message")).get("content")
-    texts = [string(content), *(string(block.get("text")) for block in objs(content))]
-    return [text for text in texts if text]
+    return texts_in(obj(row.get("message")).get("content"))
 
 
 def _author(row: Json, text: str) -> Author:
-    origin = string(obj(row.get("origin")).get("kind")) or None
-    marks = authorship.Marks(bool(row.get("isMeta")), bool(row.get("isCompactSummary")), origin)
-    return authorship.of_text(text, marks)
+    return authorship.of_text(text, authorship.marks_of(row))
 
 
 def _tools(row: Json, blocks: list[Json]) -> Iterator[tuple[str, Step]]:

@@ -11,12 +11,13 @@ from ...conversation.tools import Status
 from ...core.records import Call, Event
 from ..context import PendingToolCall
 from ..decoding import decode
+from .authorship import INTERRUPTED, REJECTED
 from .log_format import ARGUMENTS, Block, Row, result_text
 from .state import State
 
 _MOST_WAITING = 256
 _MOST_RUNNING = 32
-_BY_USER = ("The user doesn't want to", "Permission for this tool use was denied", "[Request interrupted")
+_BY_USER = (*REJECTED, INTERRUPTED)
 _INTERRUPTED = re.compile(r"^(?:\[Request i|<tool_use_error>I|I)nterrupted by user", re.MULTILINE)
 _BY_RULE = re.compile(
     r"Permission (?:to|for) |requested permissions|haven't granted|requires? approval"

@@ -1,14 +1,12 @@
 """The parts of a Codex rollout row that are read. A field with several shapes stays Raw."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from ..decoding import NOTHING, AnyCount, Damaged, decode, read_count
-
-T = TypeVar("T")
+from ..decoding import NOTHING, AnyCount, decode_or_none, read_count
 
 
 class Usage(Struct, frozen=True, gc=False):
@@ -137,7 +135,7 @@ _ANY = Decoder[Any](object)
 
 
 def parts(raw: Raw) -> list[Part]:
-    content = _lenient(_PARTS, raw)
+    content = decode_or_none(_PARTS, raw)
     return [Part("text", content)] if isinstance(content, str) else content or []
 
 
@@ -146,7 +144,7 @@ def text_of(raw: Raw) -> str:
 
 
 def value_of(raw: Raw) -> Any:
-    return _lenient(_ANY, raw)
+    return decode_or_none(_ANY, raw)
 
 
 def spawned_by(meta: Payload) -> str | None:
@@ -156,10 +154,3 @@ def spawned_by(meta: Payload) -> str | None:
             return parent
         case _:
             return meta.parent_thread_id
-
-
-def _lenient(decoder: Decoder[T], raw: Raw) -> T | None:
-    try:
-        return decode(decoder, raw) if raw else None
-    except (Damaged, msgspec.ValidationError):
-        return None

@@ -15,7 +15,7 @@ from ...conversation.forms.base import MEDIA_TOKENS, Part
 from ...conversation.plans import TodoList
 from ...conversation.tools import source_of
 from ...core.sources import Source
-from ...core.subject import Block, Tier, View
+from ...core.subject import Block, Tier, View, typed_in
 from ...core.text import estimate_tokens
 
 
@@ -106,7 +106,7 @@ class Snapshot:
         """Turns go on from those that were compacted away, as they do in the monitor."""
         blocks = [entry.block for entry in self.entries]
         if self.turns is None:
-            gone = len(self.typed) - sum(b.source is Source.USER and b.kind == "text" for b in blocks)
+            gone = len(self.typed) - len(typed_in(blocks))
         else:
             gone = self.turns - (blocks[-1].turn if blocks else 0)
         if not self.compactions or gone <= 0:

@@ -12,6 +12,8 @@ from ...core.text import digest
 from ..authorship import NOTICE, Author, prompt
 from ..transcript import HOOK_MARK, answered
 
+QUESTION_TOOL = "ask_user"
+
 _OPENINGS = {
     "<session_context>": Source.FIXED,
     "This is the Gemini CLI. We are setting up the context": Source.FIXED,
@@ -107,7 +109,7 @@ def typed_to_tool(name: str, arguments: object, output: str) -> list[str]:
     """What the user said on rejecting a plan, or in answer to the agent's questions."""
     if name == "exit_plan_mode" and output.startswith(_PLAN_FEEDBACK):
         return [output.removeprefix(_PLAN_FEEDBACK).partition("\n\nThe plan is stored at: ")[0].strip()]
-    if name != "ask_user":
+    if name != QUESTION_TOOL:
         return []
     answers = obj(as_object(output).get("answers"))
     typed: list[str] = []

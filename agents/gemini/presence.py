@@ -9,15 +9,14 @@ from ...core.records import Label, Presence, SessionInfo
 from ...core.settings import DEFAULT_LIMITS
 from ..decoding import object_in
 from ..file_ends import first_lines, last_bytes, last_lines, last_row_with, time_of
-from ..observer import Birth, Observer, Step, path_of, tool_step
+from ..observer import Birth, Observer, Step, path_of, texts_in, tool_step
 from ..tmux import ListedPane
 from ..transcript import file_stamp
-from .authorship import of_texts
+from .authorship import QUESTION_TOOL, of_texts
 from .files import is_whole
 
 _SUMMARY_BYTES = 2**16
 _PROMPT_LOG_BYTES = 2**20
-_QUESTION_TOOL = "ask_user"
 _SETTLED = ("success", "error", "cancelled")
 _STATE_MARKS = {"✋": Presence("waiting"), "◇": Presence("idle"), "✦": Presence("busy")}
 
@@ -34,7 +33,7 @@ class GeminiObserver(Observer):
     def first_prompt(self, info: SessionInfo) -> str:
         for message in _first_rows(path_of(info)):
             if message.get("type") == "user":
-                texts = _texts(message.get("displayContent")) or _texts(message.get("content"))
+                texts = texts_in(message.get("displayContent")) or texts_in(message.get("content"))
                 if typed := next((author.typed for author in of_texts(texts) if author.typed), ""):
                     return typed
         return ""
@@ -48,8 +47,8 @@ class GeminiObserver(Observer):
                 continue
             tools = objs(message.get("toolCalls"))
             if tool := next((tool for tool in tools if tool.get("status") not in _SETTLED), None):
-                return tool_step(string(tool.get("name")), tool.get("args"), time, _QUESTION_TOOL)
-            text = "\n".join(_texts(message.get("content")))
+                return tool_step(string(tool.get("name")), tool.get("args"), time, QUESTION_TOOL)
+            text = "\n".join(texts_in(message.get("content")))
             return Step("reply", time, text) if text and not tools else Step("thinking", time)
         return None
 
@@ -94,8 +93,3 @@ def _last_rows(path: Path) -> Iterator[Json]:
     if is_whole(path):
         return reversed(objs(_whole(path, file_stamp(path)).get("messages")))
     return map(object_in, last_lines(path))
-
-
-def _texts(content: object) -> list[str]:
-    texts = [string(content), *(string(part.get("text")) for part in objs(content))]
-    return [text for text in texts if text]

@@ -24,7 +24,7 @@ from ...core.userfiles import read_text
 from .. import reasoning
 from ..authorship import prompt_text
 from ..context import AGENT, DOCUMENT, FIXED, IMAGE_TOKENS, NOTES, THINKING, USER, Context, PendingToolCall
-from ..decoding import Damaged, decode, looks_random, read_count, seconds, too_deep
+from ..decoding import Damaged, check_nesting, decode, looks_random, read_count, seconds
 from ..fields import FieldWatch
 from ..lines import LineReader, follow
 from . import NAME, tool_calls
@@ -73,8 +73,7 @@ def _read_whole(path: Path, final: bool, limits: Limits) -> Batch:
     reader = GeminiReader(path, State(), limits)
     try:
         data = read_text(path, limits.line_bytes).encode()
-        if too_deep(data, limits.json_depth):
-            raise Damaged(f"nested deeper than the limit of {limits.json_depth} (limits.json_depth)")
+        check_nesting(data, limits.json_depth)
         reader.feed(data)
     except (Damaged, msgspec.ValidationError, InputError) as error:
         reason = error.cause if isinstance(error, InputError) else str(error)

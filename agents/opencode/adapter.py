@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...core.cli_headers import CliHeaders
 from ..adapter import Adapter, Environment, Hooks, Savings, folder_setting, user_folder
-from ..transcript import Location
+from ..transcript import SQLITE_MARK, Location
 from . import NAME
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class OpenCode(Adapter):
     def owns_binary(self, path: Path, head: bytes) -> bool:
         from .database import is_database
 
-        return head.startswith(b"SQLite format 3\0") and is_database(path)
+        return head.startswith(SQLITE_MARK) and is_database(path)
 
     def stamp(self, path: Path) -> str:
         from .storage import storage_stamp

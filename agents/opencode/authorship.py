@@ -11,6 +11,8 @@ from ..transcript import HOOK_MARK, answered
 from . import commands
 from .log_format import FEEDBACK, Part
 
+QUESTION_TOOL = "question"
+
 # Hooks and plug-ins can only speak by sending a prompt.
 _FROM_PLUGIN = re.compile(
     rf"{re.escape(HOOK_MARK)}|\[SYSTEM (?:DIRECTIVE|REMINDER)\b|<system-reminder>.*</system-reminder>\Z",
@@ -56,7 +58,7 @@ def typed_to_tool(part: Part) -> list[str]:
         return []
     if state.error and state.error.startswith(FEEDBACK):
         return [state.error.removeprefix(FEEDBACK).strip()]
-    if part.tool == "question" and state.metadata:
+    if part.tool == QUESTION_TOOL and state.metadata:
         questions = [string(asked.get("question")) for asked in objs(obj(state.input).get("questions"))]
         answers = [", ".join(map(string, array(chosen))) for chosen in array(state.metadata.answers)]
         pairs = zip(questions, answers, strict=False)

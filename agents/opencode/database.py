@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from ...conversation.data import as_object, string
+from ..transcript import SQLITE_MARK
 from . import version2
 from .rows import MessageRow, SessionRow
 
-SQLITE_MARK = b"SQLite format 3\0"
 _SESSION_TABLES = ("session", "session_v2")
 _MESSAGE_TABLES = ("message", "session_message")
 _SESSION_OR_MESSAGE_TABLE = re.compile(r"(?:session|message|session_message)(?:_v\d{1,3})?")

@@ -9,6 +9,7 @@ ABORTED = "MessageAbortedError"
 INTERRUPTED = "Tool execution aborted"
 FEEDBACK = "The user rejected permission to use this specific tool call with the following feedback: "
 CLEARED = "[Old tool result content cleared]"
+TEXT_FILES = ("text/plain", "application/x-directory")
 
 
 class Cache(Struct, gc=False):
@@ -83,7 +84,7 @@ class Part(Struct, gc=False):
     @property
     def is_media(self) -> bool:
         """An attached text file or folder is sent as a text part of its own."""
-        return self.type == "file" and self.mime not in ("text/plain", "application/x-directory")
+        return self.type == "file" and self.mime not in TEXT_FILES
 
 
 MESSAGE = Decoder(Message, strict=False, float_hook=float)

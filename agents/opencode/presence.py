@@ -10,6 +10,7 @@ from ...core.records import Label, Presence, SessionInfo
 from ..decoding import object_in
 from ..observer import Birth, Observer, Step, path_of, tool_step
 from ..tmux import ListedPane
+from .authorship import QUESTION_TOOL
 from .rows import MessageRow, SessionRow
 from .storage import open_storage, storage_stamp
 
@@ -17,7 +18,6 @@ _UNTITLED = re.compile(r"(?:New|Child) session - \d{4}-")
 _TITLE_START = "OC | "
 _HOME_SCREEN_TITLE = "OpenCode"
 _APPROVAL_DIALOG = "△ Permission required"
-_QUESTION_TOOL = "question"
 _RECENT_MILLISECONDS = 600_000
 
 
@@ -84,7 +84,7 @@ def _step(row: MessageRow) -> Step:
     for part in parts:
         state = obj(part.get("state"))
         if state.get("status") in ("pending", "running"):
-            return tool_step(string(part.get("tool")), state.get("input"), time, _QUESTION_TOOL)
+            return tool_step(string(part.get("tool")), state.get("input"), time, QUESTION_TOOL)
     completed = obj(message.get("time")).get("completed")
     goes_on = message.get("finish") == "tool-calls" and not message.get("error")
     if goes_on or not isinstance(completed, int | float):

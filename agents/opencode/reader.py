@@ -13,7 +13,7 @@ from msgspec.json import Decoder
 from ...core.errors import InputError
 from ...core.records import Batch, Event, SessionInfo, Skipped
 from ...core.settings import Limits
-from ..decoding import Damaged, decode, too_deep
+from ..decoding import Damaged, check_nesting, decode
 from . import NAME
 from .database import Database
 from .log_format import MESSAGE, PART, Message, Part
@@ -201,8 +201,7 @@ class _Reader:
         try:
             if not data:
                 raise Damaged(f"empty, or longer than the limit of {self.limits.line_bytes:,} bytes")
-            if too_deep(data, self.limits.json_depth):
-                raise Damaged(f"nested deeper than the limit of {self.limits.json_depth} (limits.json_depth)")
+            check_nesting(data, self.limits.json_depth)
             return decode(decoder, data)
         except (Damaged, msgspec.ValidationError) as error:
             self._skip(row, str(error))

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from ...conversation.forms.base import Part
 from ...core.errors import InputError, Unavailable
 from ...core.sources import Source
 from ..authorship import Author
-from ..decoding import Damaged, decode, object_in
+from ..decoding import Damaged, decode_or_none, object_in
 from ..forking.snapshot import Edit, Snapshot
 from . import log_format
 from .authorship import Authorship, overflowed, typed_to_tool
@@ -58,7 +58,7 @@ class OpenCodeSnapshot(Snapshot):
         data = object_in(row.data)
         message = _Message(row.id, position, row.created / 1000, data, [])
         is_users = data.get("role") == "user"
-        decoded = [_decoded(stored) for stored in row.parts]
+        decoded = [decode_or_none(PART, stored) or log_format.Part() for stored in row.parts]
         for stored, part in zip(row.parts, decoded, strict=True):
             if is_users:
                 author = self._authorship.of_part(part, self._overflowed)
@@ -145,12 +145,6 @@ def _load(path: Path, session: str, longest_line: int) -> tuple[SessionRow, list
             return found, list(takewhile(lambda row: row.id != found.first_undone, storage.messages(session)))
     except (Damaged, msgspec.ValidationError, InputError) as error:
         raise Unavailable(f"could not read {path}: {error}") from error
-
-
-def _decoded(data: bytes) -> log_format.Part:
-    with suppress(Damaged, msgspec.ValidationError):
-        return decode(PART, data)
-    return log_format.Part()
 
 
 def _is_summary(data: Json) -> bool:

@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from ...conversation.data import Json, obj, objs, string, to_json
 from ..decoding import object_in
-from .log_format import ABORTED, FEEDBACK, INTERRUPTED
+from .log_format import ABORTED, FEEDBACK, INTERRUPTED, TEXT_FILES
 from .rows import MessageRow
 
 _UNSEEN_BY_THE_MODEL = ("agent-switched", "model-switched", "location-switched", "idle")
-_TEXT_FILES = ("text/plain", "application/x-directory")
 
 
 def translate(id: str, created: int, kind: str, data: bytes) -> list[MessageRow]:
@@ -49,7 +48,7 @@ def _text(text: str) -> Json:
 
 
 def _attachment(file: Json) -> Json:
-    if file.get("mime") in _TEXT_FILES:
+    if file.get("mime") in TEXT_FILES:
         with suppress(ValueError):
             content = base64.b64decode(string(file.get("data"))).decode("utf-8", "replace")
             return _text(f"Attached file: {string(file.get('name'))}\n\n{content}") | {"synthetic": True}
