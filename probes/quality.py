@@ -50,8 +50,12 @@ def skipping_note(clean: Sequence[Sample], context: Sequence[Sample]) -> str:
     return f"{here} of {len(context)} replies held no thinking at all, against {fresh} of {len(clean)} fresh"
 
 
+def count_ungraded(samples: Sequence[Sample]) -> int:
+    return sum(sample.correct is None for sample in samples)
+
+
 def ungraded_note(clean: Sequence[Sample], context: Sequence[Sample]) -> str:
-    here, fresh = (sum(sample.correct is None for sample in arm) for arm in (context, clean))
+    here, fresh = map(count_ungraded, (context, clean))
     if not here and not fresh:
         return ""
     return (

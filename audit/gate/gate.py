@@ -23,6 +23,7 @@ from ...probes.cost import Caps, Spent, Stop
 from ...probes.estimate import Estimate
 from ...probes.matching import named_set
 from ...probes.probe import Probe, Sample, lengths
+from ...probes.quality import count_ungraded
 from ...probes.run import ProbeRun, ProbeSetup
 from ...probes.runner import Arm, Runner
 from ...probes.screening import candidates_wanted
@@ -284,7 +285,7 @@ class _BuildSampler:
 def _ungraded(cells: Sequence[Cell]) -> Iterator[str]:
     for role in get_args(BuildRole):
         samples = [sample for cell in cells for sample in getattr(cell, role).samples]
-        if count := sum(sample.correct is None for sample in samples):
+        if count := count_ungraded(samples):
             yield f"{role.capitalize()}: {count} of {len(samples)} answers could not be graded."
 
 

@@ -23,11 +23,10 @@ from ...core.errors import Unavailable
 from ...core.redaction import excerpt
 from ...core.subject import Block, Capability, Profile, Question, Reply, Retryable, Subject
 from ...core.text import digest
-from .workers import Workers
+from .workers import MOST_REPLY_BYTES, Workers, last_words
 
 TRY_AGAIN = 75  # EX_TEMPFAIL
 _TIMEOUT = 3600.0
-_MOST_BYTES = 64 * 2**20
 
 
 class _Plain(msgspec.Struct):
@@ -118,10 +117,9 @@ class HarnessSubject(Subject):
             except (OSError, ValueError) as error:
                 raise Unavailable(f"cannot start {self._command[0]}: {error}") from error
             status = _wait(process, time.monotonic() + timeout, cancel)
-            err.seek(max(err.seek(0, os.SEEK_END) - 200, 0))
-            complaint = excerpt(err.read().decode(errors="replace"), 200)
+            complaint = last_words(err)
             out.seek(0)
-            output = out.read(_MOST_BYTES)
+            output = out.read(MOST_REPLY_BYTES)
         if status is None or status == TRY_AGAIN:
             raise Retryable(
                 f"{self._command[0]} {'timed out' if status is None else 'asked to be tried again'}"

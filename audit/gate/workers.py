@@ -10,15 +10,22 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO
 
 from ...core import leftovers
 from ...core.errors import Unavailable
 from ...core.redaction import excerpt
 from ...core.subject import Retryable
 
-_MOST_BYTES = 64 * 2**20
+MOST_REPLY_BYTES = 64 * 2**20
 _POLL_SECONDS = 0.1
 _SECONDS_TO_EXIT = 2
+
+
+def last_words(errors: IO[bytes]) -> str:
+    """The end of what a harness wrote to this file, fit to show."""
+    errors.seek(max(errors.seek(0, os.SEEK_END) - 200, 0))
+    return excerpt(errors.read().decode(errors="replace"), 200)
 
 
 class Workers:
@@ -91,11 +98,10 @@ class _Worker:
         try:
             self._process.stdin.write(request + b"\n")
             self._process.stdin.flush()
-            return self._process.stdout.readline(_MOST_BYTES)
+            return self._process.stdout.readline(MOST_REPLY_BYTES)
         except (OSError, ValueError):
             return b""
 
     def _ended(self) -> bytes:
-        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - 200, 0))
-        complaint = excerpt(self._errors.read().decode(errors="replace"), 200)
+        complaint = last_words(self._errors)
         raise Unavailable(f"{self._name} ended, though the build says `keep_running`: {complaint}")

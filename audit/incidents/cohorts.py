@@ -9,7 +9,7 @@ from ...core.text import digest
 from ..trends import wording
 from ..trends.results import Change
 from .log import INCIDENTS, incidents
-from .record import AUTOMATIC, HistoryItem, Incident, Kind
+from .record import AUTOMATIC, HistoryItem, Incident, Kind, when
 
 _DAY = 86400
 # History that is read for the first time is no news, unless the change is recent and still in use.
@@ -88,7 +88,7 @@ def _incident(change: Change, opened: float) -> Incident:
         build=build.after if build else None,
         related=(change.model,),
         evidence=(
-            f"From {wording.day(change.time, with_hour=True)}. {wording.what_changed(change)}",
+            f"From {when(change.time)}. {wording.what_changed(change)}",
             *wording.difference_details(change),
             *(f"It rests on {reason}." for reason in change.rests_on),
             "Observed in use, not in a trial: the sessions may differ in other ways.",

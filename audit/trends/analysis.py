@@ -1,5 +1,7 @@
 """Both questions asked of a history, sharing one allowance of false alarms."""
 
+from itertools import islice
+
 from .changes import series_in
 from .cohorts import with_known_thinking
 from .curves import curve_of, long_sessions
@@ -35,10 +37,7 @@ def trends_of(history: History, allowance: float) -> Trends:
 
 def curves_of(history: History, allowance: float) -> tuple[Curve, ...]:
     """For the most used models. Each has a part of the allowance in proportion to its long sessions."""
-    models = [
-        (model or "", own)
-        for _, (model, own) in zip(range(_MOST_MODELS), history.split("model"), strict=False)
-    ]
+    models = [(model or "", own) for model, own in islice(history.split("model"), _MOST_MODELS)]
     sizes = [long_sessions(own) for _, own in models]
     total = sum(size for size in sizes if size >= FEWEST_SESSIONS)
     curves: list[Curve] = []

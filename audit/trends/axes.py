@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from ...core.text import short_count
+from ..incidents.record import when
 from .results import Point, Timeline
-from .wording import day
 
 _DAY = 86400
 _HEADROOM = 1.5
@@ -38,7 +38,7 @@ def time_ticks(timeline: Timeline, points: Sequence[Point], most: int) -> list[t
     last = round(points[-1].x / timeline.period)
     ticks: list[tuple[float, str]] = []
     for period in range(first, last + 1, math.ceil((last - first + 1) / most)):
-        moment = day(period * timeline.period, with_hour=True)
+        moment = when(period * timeline.period)
         # A date stands for the whole of a day, but for the start of any other period.
         place = period if timeline.period == _DAY else period - 0.5
         ticks.append((place, moment[5:10] if timeline.period >= _DAY else moment[5:16]))

@@ -1,11 +1,11 @@
 """Trends in plain words, for the command, the screen, the page and alerts alike."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from ...core.findings import with_interval
 from ...core.text import plural, short_count
 from ...probes.pool import PooledResult
+from ..incidents.record import when
 from .results import (
     FEWEST_A_SIDE,
     Cause,
@@ -52,9 +52,8 @@ _CAUSE_NAMES = {
 }
 
 
-def day(time: float, with_hour: bool = False) -> str:
-    moment = datetime.fromtimestamp(min(max(time, 0), 2**33), UTC)
-    return moment.strftime("%Y-%m-%d %H:%M UTC" if with_hour else "%Y-%m-%d")
+def day(time: float) -> str:
+    return when(time).partition(" ")[0]
 
 
 def figure(estimate: Estimate) -> str:
@@ -223,8 +222,8 @@ def what_changed(change: Change) -> str:
 
 def change_sentence(change: Change) -> str:
     ending = " It has since gone back." if change.over else ""
-    when = day(change.time, with_hour=True)
-    return f"From {when}, {change_title(change)}. {what_changed(change)}{_resting(change.rests_on)}{ending}"
+    start = when(change.time)
+    return f"From {start}, {change_title(change)}. {what_changed(change)}{_resting(change.rests_on)}{ending}"
 
 
 def no_change(timelines: Iterable[Timeline]) -> str:

@@ -33,13 +33,14 @@ _USUAL_SEARCH = 60
 _USUAL_PREFIXES = 6
 _FLOOR_ROUNDS = 3
 _NOT_PROBED = "Whether its thoughts are also shorter was not tested; probes show that."
+_NOT_SEARCHED = "The context cannot be searched for the cause"
 _COMPACT = "Compact, and hand off if the drop outlasts that."
 
 
 def plan_diagnosis(setup: ProbeSetup) -> tuple[str, ...]:
     """What a diagnosis would do and cost, for the user to agree to."""
     if obstacle := setup.subject.why_not("edit"):
-        what = f"The context cannot be searched for the cause: {obstacle}"
+        what = f"{_NOT_SEARCHED}: {obstacle}"
         return (*setup.estimate(_USUAL_PROBES, _USUAL_PROBES).lines(), what, *setup.describe())
     most = setup.settings.table(DiagnosisSettings).bisection_calls
     by_size = setup.estimate(_USUAL_PROBES + _USUAL_FOR_SIZE, _USUAL_PROBES, 2)
@@ -129,7 +130,7 @@ def _context_drift(run: ProbeRun, report: DriftReport) -> Diagnosis:
     )
     evidence = report.evidence
     if obstacle := run.setup.subject.why_not("edit"):
-        found.evidence.append(f"The context cannot be searched for the cause: {obstacle}")
+        found.evidence.append(f"{_NOT_SEARCHED}: {obstacle}")
     if obstacle or evidence is None or run.runner.stopped:
         return found
     whole = evidence.context[evidence.onset :]
@@ -144,7 +145,7 @@ def _context_drift(run: ProbeRun, report: DriftReport) -> Diagnosis:
         found.remedy = SHORT_CONTEXT_REMEDY
         found.actions = ("mitigate",)
         return found
-    size = weigh_size(run.sampler(), reference, whole)
+    size = weigh_size(run.sampler(), reference, whole, drop)
     found.evidence.append(f"With filler of the same size for every message: {_ratio(size.length)}")
     if size.is_void:
         found.evidence.append("Filler made the model skip its thinking, so that says nothing of size.")
@@ -214,13 +215,15 @@ def _explain(setup: ProbeSetup, bisection: Bisection, with_filler: Measurement, 
     found.evidence.append(f"The search took {plural(bisection.calls, 'call')}.")
     if found.blocks:
         found.cause = "block"
-        found.statement = f"The drift comes from {' and '.join(map(_in_words, found.blocks))}"
-        found.remedy = "Compact it, which takes that out first."
-        found.actions = ("compact",)
+        culprits = " and ".join(map(_in_words, found.blocks))
         if bisection.remaining and bisection.remaining.verdict == "drift":
-            found.statement = found.statement.replace("The drift", "Only a part of the drift", 1)
+            found.statement = f"Only a part of the drift comes from {culprits}"
             found.remedy = "The drop outlasts its removal, so look for more like it, or try each remedy."
             found.actions = ("mitigate",)
+        else:
+            found.statement = f"The drift comes from {culprits}"
+            found.remedy = "Compact it, which takes that out first."
+            found.actions = ("compact",)
     elif bisection.signed_thinking_costs:
         found.statement = "The drift comes from earlier thinking, which can only be removed as a whole"
     elif (with_filler.ratio or 0) > 1 - setup.thresholds.drift:

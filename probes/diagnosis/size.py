@@ -12,7 +12,7 @@ from ..quality import skipping_is_confirmed
 from ..runner import Arm
 from ..stats.betting import wealth
 from ..stats.shift import Pairs
-from ..stats.verdict import judge, measure
+from ..stats.verdict import judge
 from .blanking import blanked
 
 MOST_CALLS = 20
@@ -28,9 +28,10 @@ class SizeTest(NamedTuple):
     is_void: bool = False
 
 
-def weigh_size(sampler: Sampler, clean: Sequence[Sample], whole: Sequence[Sample]) -> SizeTest:
-    """`whole` are the samples in the session itself."""
-    drop = measure(lengths(clean), lengths(whole), sampler.thresholds)
+def weigh_size(
+    sampler: Sampler, clean: Sequence[Sample], whole: Sequence[Sample], drop: Measurement
+) -> SizeTest:
+    """`whole` are the samples in the session itself, and `drop` is their length against `clean`."""
     blocks = [block for block in sampler.runner.subject.blocks() if block.source is not Source.FIXED]
     # What can only be left out is made up for in the rest.
     kept = sum(block.tokens for block in blocks if not block.signed and block.kind != "media")
