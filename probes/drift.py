@@ -37,7 +37,7 @@ _CLEAN_A_SAMPLE = 1.5  # Clean samples cost under half as much, so this many are
 _ENDLESS = 1e12  # tokens
 _MOST_QUICK_SAMPLES = 24
 _FEWEST_TO_CLEAR = 7
-# What a healthy session takes on average; see docs/verdict.md.
+# What a healthy session takes on average; see bench/probe_runs.py.
 _USUAL_SAMPLES = {True: 10, False: 24}
 
 

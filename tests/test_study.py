@@ -20,9 +20,33 @@ def is_in_the_manual(text):
     return " ".join(text.split()) in MANUAL
 
 
-@pytest.mark.parametrize("table", report.FROM_THE_TAPES)
+def rows_of(table):
+    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in table.splitlines()[2:]]
+
+
+@pytest.mark.parametrize("table", [report.arms_table, report.depth_table])
 def test_the_manual_shows_the_tables_of_the_tapes(table):
     assert is_in_the_manual(table())
+
+
+def test_the_manual_quotes_the_questions_that_were_asked_directly():
+    without_brevity, _, fresh = (length for _, length, _ in rows_of(report.direct_table()))
+    assert is_in_the_manual(f"just as short, at {without_brevity}")
+    assert is_in_the_manual(f"the question needs gave {fresh}")
+
+
+def check_sweep(table):
+    smallest, *_, largest = rows_of(table)
+    for size, length, _ in (smallest, largest):
+        assert is_in_the_manual(f"{length} at {size}")
+
+
+def check_remedies(table):
+    tried = [row for row in rows_of(table) if row[2]]
+    assert len(tried) == 6
+    assert all(message.startswith("Not deployed") for *_, message in tried)
+    name, before, after, _ = max(tried, key=lambda row: row[2])
+    assert is_in_the_manual(f"The best, {name}, went from {before} to {after}")
 
 
 def test_skipped_thinking_is_suspected_diagnosed_treated_and_seen_to_recover():
@@ -40,8 +64,8 @@ def test_skipped_thinking_is_suspected_diagnosed_treated_and_seen_to_recover():
 @pytest.mark.outside
 def test_the_commands_give_the_published_results_on_shorter_thinking():
     said = run_side_by_side(list(shortening.STEPS), FOLDER)
-    for table in report.FROM_THE_COMMANDS:
-        assert is_in_the_manual(table(said)), table(said)
+    check_sweep(report.sweep_table(said))
+    check_remedies(report.remedies_table(said))
     assert is_in_the_manual(report.with_interval(said["diagnose"]["probe"]))
     assert is_in_the_manual(said["diagnose"]["diagnose"]["statement"])
 

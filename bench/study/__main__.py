@@ -4,6 +4,11 @@ python -m bench.study FOLDER [STEP ...] --endpoint http://127.0.0.1:8089/v1 --mo
 
 FOLDER gets a tape of every reply; run it again to resume. Without an endpoint it only plays the tapes.
 Each step prints a line of JSON, with what its commands said. The plans are in skipping.py and shortening.py.
+
+Any OpenAI-compatible server that shows reasoning will do; a stronger model needs harder probes. The tapes in
+monitor/demo hold 146,000 tokens from llama.cpp (llama-cpp-python 0.3.38). That build had faster matrix and
+attention kernels, checked against the stock ones, and shared its prompt cache between slots. A stock build
+made 14 tokens a second, half as many.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The tables of docs/study.md, from the tapes in the repository: `python -m bench.study.report`."""
+"""The tables behind docs/study.md, from the tapes in the repository: `python -m bench.study.report`."""
 
 import json
 from pathlib import Path
@@ -131,6 +131,11 @@ def direct_table():
 
 
 def depth_table():
+    """The passages are random paragraphs of 60 to 900 characters, labelled by a model blind to the counts.
+
+    The labels: it raises a possibility or another approach; checks or doubts its own work; drops something
+    that it said or tried; points back to the prompt or an earlier result.
+    """
     passages = [json.loads(line) for line in PASSAGES.read_text().splitlines()]
 
     def row(name):

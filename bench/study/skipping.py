@@ -13,6 +13,10 @@ The plan:
    Twenty calls tell 90% from under half, and can miss a shortening of a third.
 5. Added afterwards, as an opened thought often ended with no reply: the treated arm once more, in an app
    that then asks again.
+
+Of three discarded starts, two never answered their first turn. The third kept answers as tool calls, and then
+only every other step skipped. The cue's words matter: after "I" alone, in place of its own "I need to", the
+model claimed to have looked the order up. Putting its thoughts back as well did not prevent empty replies.
 """
 
 import json

@@ -20,7 +20,7 @@ def commands(page):
 
 def json_names(page):
     """The fields in the first column of the page's JSON table."""
-    table = re.search(r"^\| (?:JSON|Field) \|.*?\n\n", (DOCS / page).read_text(), re.M | re.S)[0]
+    table = re.search(r"^\| (?:JSON|Field) \|.*?\n(?:\n|\Z)", (DOCS / page).read_text(), re.M | re.S)[0]
     return {name for row in table.strip().split("\n") for name in re.findall(r"`(\w+)", row.split("|")[1])}
 
 

@@ -3,10 +3,8 @@
 import json
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from driftscope.audit.gate.settings import GateSettings
@@ -86,10 +84,11 @@ def test_measurements(cli):
 
 
 @pytest.mark.parametrize(
-    ("name", "shape"), [("probes", ProbeSettings), ("diagnosis", DiagnosisSettings), ("gate", GateSettings)]
+    ("page", "shape"), [("probes", ProbeSettings), ("diagnosis", DiagnosisSettings), ("gate", GateSettings)]
 )
-def test_the_settings_shown_are_the_defaults(name, shape):
-    assert msgspec.convert(tomllib.loads(examples(f"{name}.md", "toml")[-1])[name], shape) == shape()
+def test_the_caps_stated_are_the_defaults(page, shape):
+    caps = f"{shape().max_calls:,} calls or ${shape().max_dollars:.0f}"
+    assert caps in (DOCS / f"{page}.md").read_text()
 
 
 def python(code):

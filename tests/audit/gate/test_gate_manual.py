@@ -12,7 +12,7 @@ from tests.audit.gate.test_gate_command import sound
 from tests.probes.manual import ENDPOINT, commands, examples, json_names, names_in
 from tests.rig.model import ScriptedModel
 
-BUILD, HARNESS_BUILD, _ = examples("gate.md", "toml")
+BUILD, HARNESS_BUILD = examples("gate.md", "toml")
 
 
 @pytest.fixture(autouse=True)
