@@ -40,10 +40,6 @@ class Rate(NamedTuple):
         return f"{self.name:<66}{share:>7}  {self.hits} of {self.trials} trials, {self.sessions} sessions"
 
 
-def scorecard_of_folder(folder: Path, repeats: int = 1) -> list[Rate]:
-    return scorecard(read_all([folder])[0].values(), repeats)
-
-
 def scorecard(sessions: Iterable[Session], repeats: int = 1) -> list[Rate]:
     """The headline figures. Each prints as one line."""
     judged = _with_calls(sessions, JUDGED_CALLS)

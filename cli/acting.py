@@ -93,6 +93,7 @@ def agree(plan: Iterable[str], args: argparse.Namespace) -> None:
 @contextmanager
 def at_terminal(args: argparse.Namespace) -> Generator[Control]:
     def ask(question: str) -> bool:
+        progress.clear()
         if args.yes:
             note(f"{question} Yes, by --yes.")
         return confirm(question, args.yes)

@@ -12,6 +12,8 @@ from ..core.errors import InputError
 from ..core.records import Skipped
 from ..core.text import one_line, printable
 
+NO_SESSIONS = "No sessions found. `driftscope doctor` shows where it looked; `driftscope demo` has examples."
+
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -48,11 +50,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
         print("  ".join(padded).rstrip())
 
 
-def report_skipped(skipped: Sequence[Skipped], most: int = 10) -> None:
+def report_skipped(
+    skipped: Sequence[Skipped], most: int = 10, listed_by: str = "`driftscope sessions --json`"
+) -> None:
     for skip in skipped[:most]:
         note(f"skipped {skip.path}{'' if skip.line is None else f':{skip.line}'}: {skip.reason}")
     if len(skipped) > most:
-        note(f"skipped {len(skipped) - most:,} more; `driftscope sessions --json` lists them")
+        note(f"skipped {len(skipped) - most:,} more; {listed_by} lists them")
 
 
 def confirm(question: str, yes: bool) -> bool:
@@ -87,8 +91,13 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        """Takes the line away, so that other text starts on an empty one."""
         if self._drawn:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            self._drawn = False
 
 
 def _cell(value: object) -> str:

@@ -27,7 +27,7 @@ from ..monitor.views.wording import (
     state_meaning,
     thinks_seldom,
 )
-from .output import note, print_json, print_table
+from .output import NO_SESSIONS, note, print_json, print_table
 
 _SCREEN_ONLY = ("spark", "spark_from_probes", "snoozed", "duties", "spend_by_day")
 _NUMBERS = ("TURNS", "CALLS", "INPUT", "OUTPUT", "REASONING", "THINKS", "CONTEXT", "COST")
@@ -68,7 +68,7 @@ def print_sessions(
         print_json({"sessions": [session_json(row, running.get(row.id)) for row in rows], "skipped": skipped})
         return
     if not rows:
-        note("No sessions found. `driftscope doctor` shows where it looked; `driftscope demo` has examples.")
+        note(NO_SESSIONS)
         return
     short = short_ids(row.id for row in rows)
     table = [_cells(row, short[row.id], running.get(row.id)) for row in rows]

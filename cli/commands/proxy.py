@@ -3,10 +3,9 @@
 import argparse
 import os
 import re
-import signal
-import threading
 
 from ...core.errors import Exit, InputError
+from ..ending import when_told_to_end
 from ..output import note
 from ..proxying import add_attaching, proxy_for
 
@@ -35,9 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if token and not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
         raise InputError(f"{TOKEN_VARIABLE} goes in a URL, so it takes only letters, digits and . _ ~ -")
     tls = Tls.of(args.tls_certificate, args.tls_key)
-    ended = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda _number, _frame: ended.set())
+    ended = when_told_to_end()
     with proxy_for(args, args.upstream, args.settings.limits, "proxy", args.listen, token, tls) as proxy:
         for name, upstream in Upstreams(args.upstream).by_name.items():
             base = "/".join(filter(None, (proxy.url, token and f"${TOKEN_VARIABLE}", name)))

@@ -4,8 +4,6 @@ import argparse
 import gc
 import json
 import os
-import signal
-import threading
 from contextlib import suppress
 
 from ...core.errors import Exit
@@ -13,6 +11,7 @@ from ...core.paths import runtime_path
 from ...core.store import Store
 from ...monitor.collector.collector import Collector
 from ...monitor.jobs import JobContext
+from ..ending import when_told_to_end
 from ..options import add_listeners
 from ..output import note
 
@@ -27,13 +26,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ...monitor.collector.otlp import listening
 
-    listening(
-        args.settings, args.otlp_grpc, args.otlp_http
-    )  # Refuses a bad address now, rather than in a job.
+    # Refuses a bad address now, rather than in a job.
+    listening(args.settings, args.otlp_grpc, args.otlp_http)
     gc.set_threshold(_OBJECTS_A_COLLECTION)
-    ended = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda _number, _frame: ended.set())
+    ended = when_told_to_end()
     with Store.open() as store:
         store.share_as_set(args.settings)
         collector = Collector(JobContext(store, otlp_grpc=args.otlp_grpc, otlp_http=args.otlp_http))

@@ -19,7 +19,7 @@ from ...core.errors import Exit, InputError
 from ...core.records import Skipped
 from ...core.text import one_line, plural
 from ..options import add_paths, add_stores, past_moment
-from ..output import Progress, add_json_flag, note, print_json, print_table, report_skipped, say
+from ..output import NO_SESSIONS, Progress, add_json_flag, note, print_json, print_table, report_skipped, say
 from ..output_files import check_output, write_private
 
 if TYPE_CHECKING:
@@ -152,7 +152,7 @@ def _print_json(trends: Trends, skipped: list[Skipped]) -> None:
 
 def _print_trends(trends: Trends, verbose: bool) -> None:
     if not trends.sessions:
-        note("No sessions found. `driftscope doctor` shows where it looked; `driftscope demo` has examples.")
+        note(NO_SESSIONS)
         return
     say(f"Against context size, from {plural(trends.sessions, 'session')} and {plural(trends.calls, 'call')}")
     for curve, sentence in wording.curve_sentences(trends):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...core.errors import Exit
 from ...core.text import one_line
-from ..output import Progress, add_json_flag, note, print_json, print_table, report_skipped, say
+from ..output import Progress, add_json_flag, print_json, print_table, report_skipped, say
 
 _SKIPS_SHOWN = 50
 
@@ -32,9 +32,7 @@ def run(args: argparse.Namespace) -> int:
         for session, series in sessions.items():
             progress(f"session {len(reviews) + 1:,} of {len(sessions):,}")
             reviews.append(review(session, series, limits))
-    report_skipped(skipped[:_SKIPS_SHOWN], _SKIPS_SHOWN)
-    if len(skipped) > _SKIPS_SHOWN:
-        note(f"skipped {len(skipped) - _SKIPS_SHOWN:,} more; --json lists them")
+    report_skipped(skipped, _SKIPS_SHOWN, listed_by="--json")
     if args.json:
         print_json({"sessions": reviews, "skipped": skipped})
     else:

@@ -6,7 +6,7 @@ from ...conversation.loss_finding import loss_finding
 from ...conversation.model import Conversation
 from ...conversation.standing import Kind, Statement, is_reported, missing_from, standing_in
 from ...core.records import Finding
-from ...core.sources import Source
+from ...core.subject import typed_in
 from .lines import Line
 
 _REMEDY = "Give them back, or have the middleware `keep_rules` do so each time."
@@ -14,20 +14,16 @@ _REMEDY = "Give them back, or have the middleware `keep_rules` do so each time."
 
 def carry_over(line: Line, before: Conversation, after: Conversation) -> None:
     """Keeps on the line all that stood before the compaction, and that the context no longer quotes."""
-    stood = standing_in([*line.compacted_away, *typed_in(before)])
-    quoted = " ".join(" ".join(typed_in(after)).split())
+    stood = standing_in([*line.compacted_away, *typed_in(before.blocks)])
+    quoted = " ".join(" ".join(typed_in(after.blocks)).split())
     line.compacted_away = tuple(text for _, text in stood if " ".join(text.split()) not in quoted)
-
-
-def typed_in(conversation: Conversation) -> list[str]:
-    return [b.text for b in conversation.blocks if b.source is Source.USER and b.kind == "text"]
 
 
 def missing(compacted_away: Sequence[str], conversation: Conversation) -> list[tuple[Statement, bool]]:
     """Each with whether we have given it back."""
     if not compacted_away:
         return []
-    stands = standing_in([*compacted_away, *typed_in(conversation)])
+    stands = standing_in([*compacted_away, *typed_in(conversation.blocks)])
     return missing_from(conversation.blocks, [each for each in stands if each.text in compacted_away])
 
 
