@@ -14,6 +14,7 @@ from driftscope.core.store import Store
 from tests.events import write_claude
 from tests.otel.serving import Serve, sink
 from tests.rig.model import ScriptedModel, Thinker
+from tests.rig.origins import built_origins
 from tests.rig.tmux import wait_for
 from tests.rig.tools import install, installing, uv
 
@@ -49,20 +50,9 @@ def newest_python():
     return folder / "env" / "bin" / "python"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def origins(tmp_path_factory):
-    """A repository of the tracked files as they are now, and the wheel built from its source archive."""
-    source, built = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("built")
-    tracked = subprocess.run(["git", "ls-files", "-z"], cwd=ROOT, capture_output=True, text=True, check=True)
-    for name in tracked.stdout.split("\0"):
-        if (ROOT / name).is_file() or (ROOT / name).is_symlink():
-            (source / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, source / name, follow_symlinks=False)
-    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-    for arguments in (("init",), ("add", "."), (*author, "commit", "-m", "Source")):
-        install("git", *arguments, cwd=source)
-    install(uv(), "build", "--python", sys.executable, "--out-dir", built, source)
-    return {"wheel": next(built.glob("*.whl")), "git": f"git+{source.as_uri()}"}
+    return built_origins(tmp_path_factory.getbasetemp())
 
 
 @pytest.mark.parametrize(
