@@ -18,6 +18,7 @@ from .output import note
 from .proxying import proxy_for
 
 _KILLED_BY_SIGNAL = 128
+_PASSED_ON = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
 
 
 class _Provider(NamedTuple):
@@ -73,24 +74,35 @@ def _bypassing_the_networks_proxy() -> dict[str, str]:
 
 
 def _wait_for(command: list[str], environment: dict[str, str]) -> int:
-    try:
-        program = subprocess.Popen(command, env=environment, close_fds=False)
-    except OSError as error:
-        raise Unavailable(f"cannot run {command[0]}: {error.strerror}") from error
+    program: subprocess.Popen[bytes] | None = None
+    early: list[int] = []  # The program can be running before Popen has returned.
 
     def pass_on(number: int, _frame: object) -> None:
+        if program is None:
+            early.append(number)
         # A terminal sends its keys' signals to the program too.
-        if number not in (signal.SIGINT, signal.SIGQUIT) or not _is_in_the_foreground():
+        elif number not in (signal.SIGINT, signal.SIGQUIT) or not _is_in_the_foreground():
             program.send_signal(number)
 
-    passed = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
+    # One that is ignored, as under nohup, must stay so for the program.
+    passed = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, pass_on) for number in passed}
     try:
+        program = _started(command, environment)
+        for number in early:
+            program.send_signal(number)
         status = program.wait()
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
     return status if status >= 0 else _KILLED_BY_SIGNAL - status
+
+
+def _started(command: list[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+    try:
+        return subprocess.Popen(command, env=environment, close_fds=False)
+    except OSError as error:
+        raise Unavailable(f"cannot run {command[0]}: {error.strerror}") from error
 
 
 def _is_in_the_foreground() -> bool:

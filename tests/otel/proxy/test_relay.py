@@ -35,7 +35,10 @@ def raw_upstream(answer):
     received = []
 
     def serve():
-        connection, _ = listener.accept()
+        try:
+            connection, _ = listener.accept()
+        except OSError:
+            return  # Closed with no request, as the proxy refused it.
         with connection, connection.makefile("rb") as stream:
             head = list(iter(stream.readline, b"\r\n"))
             headers = [tuple(line.decode().rstrip().split(": ", 1)) for line in head[1:]]

@@ -144,6 +144,11 @@ def test_run_with_a_proxy_records_one_program_and_keeps_its_exit_code(monitor, m
     assert session.info.agent == Path(sys.executable).name
 
 
+def test_run_passes_on_a_signal_that_comes_as_the_program_starts():
+    command = [*DRIFTSCOPE, "run", "--proxy", "--", "sh", "-c", "kill -TERM $PPID; exec sleep 600"]
+    assert subprocess.run(command, capture_output=True, timeout=60).returncode == 128 + signal.SIGTERM
+
+
 def test_run_passes_a_signal_on_and_says_when_nothing_came_through():
     command = [*DRIFTSCOPE, "run", "--proxy", "--", "sh", "-c", "echo up; exec sleep 600"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
