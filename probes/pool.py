@@ -8,9 +8,9 @@ from statistics import median
 from msgspec import Struct
 
 from ..core.document_kinds import ForDays, Kind
-from ..core.records import Measurement
 from ..core.settings import Thresholds
 from ..core.store import Store
+from .pooled_result import PooledResult
 from .probe import Sample
 from .run import ProbeRun
 from .runner import Arm
@@ -32,15 +32,6 @@ class PooledProbe(Struct, kw_only=True):
     baseline: str = ""  # what tells that baseline from others
     clean: list[int] = []
     control: int | None = None
-
-
-class PooledResult(Struct, frozen=True, kw_only=True):
-    effort: str | None
-    length: Measurement  # against a fresh session
-    sessions: int
-    context_tokens: int  # the median
-    # The controls against their baselines. If they fell, it is the model that changed.
-    controls: Measurement
 
 
 _POOL = Kind("pooled-probe", PooledProbe, ForDays(60))

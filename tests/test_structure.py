@@ -117,3 +117,10 @@ def test_the_shims_own_distribution_keeps_in_step():
     assert shim["tool"]["setuptools"] == whole["tool"]["setuptools"]
     needs = shim["project"]["dependencies"] + shim["project"]["optional-dependencies"]["probes"]
     assert {re.sub("-proto-http", "", need) for need in needs} <= set(whole["project"]["dependencies"])
+
+
+def test_the_first_screen_loads_no_numpy():
+    modules = "cli.commands.monitor", "monitor.monitor", "cli.screen"
+    imports = "".join(f"import driftscope.{module}; " for module in modules)
+    code = f"{imports}import sys; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from ...core.records import Interval, Verdict
-from ...probes.pool import PooledResult
+from ...probes.pooled_result import PooledResult
 
 FEWEST_A_SIDE = 8  # sessions, for a change over time
 Direction = Literal["falls", "rises", "flat", "unknown"]

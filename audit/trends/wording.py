@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...core.findings import with_interval
 from ...core.text import plural, short_count
-from ...probes.pool import PooledResult
+from ...probes.pooled_result import PooledResult
 from ..incidents.record import when
 from .results import (
     FEWEST_A_SIDE,

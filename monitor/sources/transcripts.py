@@ -14,7 +14,7 @@ from ..summaries.refresh import Refresher
 from .follower import ACTIVE_SECONDS, Follower, unread_files, written_lately
 from .watch import FolderWatch
 
-_BUSY_SECONDS = 1.0
+_BUSY_SECONDS = 0.6  # Any longer, and a new line can take over a second to reach the screen.
 _WORKING_SECONDS = 10
 _MANY_WORKING = 8
 _PLACES_SECONDS = 0.6
