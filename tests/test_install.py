@@ -134,5 +134,6 @@ def test_the_shim_installs_alone_and_reaches_a_backend_and_a_monitor(home, origi
     assert "Rules for reasoning" in model.requests[0].text and len(backend.spans()) == 1
     with Store.open(read_only=True) as store:
         assert store.session("installed-app").calls[0].reasoning_tokens == 500
-    done = subprocess.run([python.with_name("driftscope"), "doctor"], capture_output=True, text=True)
+    assert subprocess.run([python.with_name("driftscope"), "doctor"], capture_output=True).returncode == 0
+    done = subprocess.run([python.with_name("driftscope"), "trends"], capture_output=True, text=True)
     assert done.returncode == 4 and "install driftscope itself" in done.stderr
