@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from ...agents.transcript import SQLITE_MARK
+
 _HEAD_BYTES = 2**16
 _JSON = (".jsonl", ".json", ".ndjson")
 _PACKED = re.compile(r"\.(?:jsonl|ndjson)\.(?:gz|zst|bz2|xz|zip|br|lz4)$")
@@ -22,7 +24,7 @@ def why_unread(path: Path) -> str | None:
             head = file.read(_HEAD_BYTES)
     except OSError as error:
         return error.strerror or str(error)
-    if head.startswith(b"SQLite format 3\0"):
+    if head.startswith(SQLITE_MARK):
         table = _MESSAGE_TABLE.search(head)
         return table and f"a database with a table `{table[1].decode()}`, of no known agent"
     # One JSON document with counts and no reply is more likely a report of usage.

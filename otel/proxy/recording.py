@@ -106,8 +106,7 @@ class Recorder:
         if callers.is_subscription(headers, endpoint):
             return _SUBSCRIPTION
         send = partial(_send, asyncio.get_running_loop(), endpoint, probe_headers.needed(headers))
-        with self._shim.tracker.lock:
-            return Sender(self._shim.tracker.clients.handle(outbound, _LIBRARY), send)
+        return self._shim.sender(outbound, _LIBRARY, send)
 
 
 def _send(

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import Callable
+from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanContext
@@ -17,8 +18,9 @@ from .. import attributes as names
 from . import lapses, scope
 from .backend import Backend
 from .backlog import backlog
+from .clients import Library
 from .context import RequestSettings
-from .lines import Line
+from .lines import Line, Sender
 from .monitor_link import Item, MonitorLink, shape_of
 from .options import Options
 from .outbox import Outbox
@@ -89,6 +91,11 @@ class Shim:
         if settings.size <= _LARGEST_SHARED_SETTINGS:
             self._settings = settings
         return settings
+
+    def sender(self, client: object, library: Library, send: Callable[..., Any]) -> Sender:
+        """The means to ask later through this client, or through one like it."""
+        with self.tracker.lock:
+            return Sender(self.tracker.clients.handle(client, library), send)
 
     def settle(self, line: Line) -> None:
         """To call whenever a line has grown, without the tracker's lock."""

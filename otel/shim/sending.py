@@ -41,3 +41,8 @@ def on_loop(
         return future.result(timeout + _GRACE_SECONDS)
     finally:
         future.cancel()
+
+
+def is_of_kind(error: BaseException, *names: str) -> bool:
+    """By the names of its classes, since the library that defines them is not imported here."""
+    return any(kind.__name__ in names for kind in type(error).__mro__)

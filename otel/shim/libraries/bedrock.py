@@ -14,7 +14,7 @@ from ....conversation.forms.catalog import CONVERSE
 from .. import sending
 from ..clients import Library, never_closed
 from ..exchange import Exchange
-from ..lines import Answered, Sender
+from ..lines import Answered
 from ..patching import Patches
 from ..posting import destination_of
 from ..runtime import Shim
@@ -43,10 +43,7 @@ def _begin(shim: Shim, client: Any, operation_name: str, api_params: Json) -> "_
     url = urlsplit(string(client.meta.endpoint_url))
     destination = destination_of(CONVERSE, url.scheme, url.hostname or "", url.port)
     loop = sending.running_loop()
-    with shim.tracker.lock:
-        sender = Sender(
-            shim.tracker.clients.handle(client, _LIBRARY), partial(_send, loop and weakref.ref(loop))
-        )
+    sender = shim.sender(client, _LIBRARY, partial(_send, loop and weakref.ref(loop)))
     params = without(api_params, CONVERSE.key, "modelId") | {"model": model}
     exchange = Exchange(shim, destination, params, list(api_params.get(CONVERSE.key, ())), sender)
     return _Call(exchange, client, operation_name)
@@ -137,6 +134,6 @@ def _send(loop: Any, client: Any, body: Json, _headers: Mapping[str, str], timeo
     except Exception as error:
         if status := _status_of(error):
             return status, obj(_metadata_of(error).get("HTTPHeaders")), {"message": str(error)}
-        if any(kind.__name__ in ("ConnectionError", "HTTPClientError") for kind in type(error).__mro__):
+        if sending.is_of_kind(error, "ConnectionError", "HTTPClientError"):
             raise ConnectionError(str(error)) from error
         raise

@@ -16,7 +16,7 @@ from ....conversation.forms.catalog import GEMINI
 from .. import probe_headers, sending
 from ..clients import Library
 from ..exchange import Exchange
-from ..lines import Answered, Destination, Sender
+from ..lines import Answered, Destination
 from ..patching import Method, Patches
 from ..runtime import Shim
 from ..safety import Shield
@@ -63,8 +63,7 @@ class _Call:
         address = urlsplit(client._http_options.base_url or "")
         provider = "gcp.vertex_ai" if client.vertexai else "gcp.gemini"
         destination = Destination(GEMINI, provider, address.hostname, address.port or 443)
-        with shim.tracker.lock:
-            sender = Sender(shim.tracker.clients.handle(client, _LIBRARY), partial(_send, folder))
+        sender = shim.sender(client, _LIBRARY, partial(_send, folder))
         self._exchange = exchange = Exchange(
             shim, destination, params, array(request.get(GEMINI.key)), sender
         )

@@ -38,8 +38,7 @@ def _begin(shim: Shim, sdk: Any, hook_ctx: Any, request: Any, *rest: Any, **name
     loop = sending.running_loop()
     headers = probe_headers.needed(request.headers)
     send = partial(_send, endpoint, hook_ctx, type(request), headers, loop and weakref.ref(loop))
-    with shim.tracker.lock:
-        sender = Sender(shim.tracker.clients.handle(sdk, _LIBRARY), send)
+    sender = shim.sender(sdk, _LIBRARY, send)
     return _Call(shim, endpoint, body, sender, Arguments((sdk, hook_ctx, request, *rest), named))
 
 

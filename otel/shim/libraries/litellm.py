@@ -12,7 +12,7 @@ from typing import Any
 from ....conversation.data import Json, obj
 from .. import probe_headers, sending
 from ..clients import Library, never_closed
-from ..lines import Answered, Sender
+from ..lines import Answered
 from ..patching import Method, Patches
 from ..posting import BETA_HEADER, Endpoint, effort_beta
 from ..runtime import Shim
@@ -72,9 +72,8 @@ class _Call(WatchedCall):
             return
         needed = probe_headers.needed(self._headers)
         send = partial(_send, endpoint, self._signer, needed, given.arguments.get("params"))
-        with shim.tracker.lock:
-            handle = shim.tracker.clients.handle(sys.modules["litellm"].module_level_client, _LIBRARY)
-        super().__init__(endpoint.begin(shim, body, Sender(handle, send)))
+        sender = shim.sender(sys.modules["litellm"].module_level_client, _LIBRARY, send)
+        super().__init__(endpoint.begin(shim, body, sender))
 
     def with_body(self, body: Json) -> Arguments:
         url, content, headers = _request(self._endpoint, self._signer, self._headers, body)

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..exchange import Exchange
 from ..lines import Answered
+from ..sending import is_of_kind
 from ..tap import Tap, holds_events, json_of, subclass_with
 
 
@@ -33,7 +34,7 @@ def transport_errors() -> Generator[None]:
     try:
         yield
     except Exception as error:
-        if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
+        if is_of_kind(error, "TransportError"):
             raise ConnectionError(str(error)) from error
         raise
 

@@ -18,7 +18,7 @@ from ....conversation.forms.catalog import form_at
 from .. import probe_headers, sending
 from ..clients import Library
 from ..exchange import Exchange
-from ..lines import Answered, Sender
+from ..lines import Answered
 from ..patching import Method, Patches
 from ..posting import BETA_HEADER, destination_of, effort_beta
 from ..runtime import Shim
@@ -69,8 +69,7 @@ def _begin(
         send = partial(_send_async, loop and weakref.ref(loop), post)
     else:
         send = partial(_send, post)
-    with shim.tracker.lock:
-        sender = Sender(shim.tracker.clients.handle(client, _LIBRARY), send)
+    sender = shim.sender(client, _LIBRARY, send)
     exchange = Exchange(shim, destination, params, messages, sender)
     return _Call(exchange, Arguments((client, cast_to, options, *rest), named))
 
@@ -165,6 +164,6 @@ def _send_async(
 def _refusal(error: Any) -> Answered:
     if status := getattr(error, "status_code", None):
         return status, dict(error.response.headers), error.body
-    if any(kind.__name__ in ("APIConnectionError", "TimeoutError") for kind in error.__class__.__mro__):
+    if sending.is_of_kind(error, "APIConnectionError", "TimeoutError"):
         raise ConnectionError(str(error.__cause__ or error) or "timed out") from error
     raise error
