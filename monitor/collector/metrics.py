@@ -5,10 +5,13 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from statistics import median
+from typing import NamedTuple
 
 from ...audit.incidents.log import incidents
 from ...core.findings import current_probe
 from ...core.own_spending import Spending, runs, total
+from ...core.records import Call, Measurement, Prompt, ToolUse
+from ...core.session import Session
 from ...core.store import Store
 from ...core.text import one_line
 from ...otel.export.metrics import Labels, Metric
@@ -43,11 +46,22 @@ SIGNALS: dict[str, tuple[Callable[[list[float]], float], str]] = {
     "mitigated_turns": (sum, "Turns that triggered tier 2 or 3"),
 }
 
+Readings = dict[str, float | None]
+
+
+class _Loaded(NamedTuple):
+    """The readings that take the whole session, and what they rest on."""
+
+    seq: int  # the last change that they cover
+    probe: Measurement | None
+    readings: Readings
+
 
 class Dashboard:
     def __init__(self, store: Store) -> None:
         self._store, self._feed = store, RowFeed(store, _MOST_SESSIONS)
-        self._active: dict[str, tuple[Row, dict[str, float | None]]] = {}
+        self._active: dict[str, tuple[Row, Readings]] = {}
+        self._loaded: dict[str, _Loaded] = {}  # by active session
         self._traffic: dict[str, list[Traffic]] = {}  # by active session
         self._traffic_metrics = TrafficMetrics()
         self._groups: set[Labels] = set()
@@ -110,9 +124,10 @@ class Dashboard:
         kept = [item for item in self._active.items() if _last_active(item[1][0]) > now - ACTIVE_SECONDS]
         self._active = dict(kept[-_MOST_SESSIONS:])
         self._traffic = {id: self._traffic[id] for id in self._active}
+        self._loaded = {id: loaded for id, loaded in self._loaded.items() if id in self._active}
 
-    def _readings(self, row: Row) -> dict[str, float | None]:
-        readings: dict[str, float | None] = {
+    def _readings(self, row: Row) -> Readings:
+        readings: Readings = {
             "call.thinking_share": row.thinking_share,
             "call.thinking_samples": row.thinking_samples,
             "call.thought_tokens": row.thought_tokens,
@@ -125,22 +140,23 @@ class Dashboard:
             "handoffs": 0,
             "mitigated_turns": 0,
         }
-        treated = row.findings or row.compactions or row.successor
-        if not (treated and (session := self._store.session(row.id))):
-            return readings
-        heavy = [m for m in session.mitigations if m.tier in (2, 3)]
-        readings["handoffs"] = sum(m.tier == 3 and m.outcome == "applied" for m in heavy)
-        readings["mitigated_turns"] = len({session.turn_at(m.time) for m in heavy})
-        if (probe := current_probe(session)) and not probe.simulated:
-            readings |= {
-                "probe.length_ratio": probe.length.ratio,
-                "probe.length_tokens": probe.median_tokens,
-                "probe.depth": probe.depth[1] if probe.depth else None,
-                "probe.self_checks": probe.self_checks[1] if probe.self_checks else None,
-                "probe.accuracy_ratio": probe.accuracy[1] if probe.accuracy else None,
-                "probe.samples": probe.length.samples,
-            }
+        is_treated = row.findings or row.compactions or row.successor
+        return readings | self._load(row) if is_treated else readings
+
+    def _load(self, row: Row) -> Readings:
+        """A long session is dear to load, so that is not done again while it only goes on working."""
+        seq = self._store.last_seq()
+        known = self._loaded.get(row.id)
+        if known and known.probe == row.probe and self._has_only_worked(row.id, known.seq):
+            readings = known.readings
+        else:
+            readings = _treatment_readings(self._store.session(row.id) or Session(row.id, ()))
+        self._loaded[row.id] = _Loaded(seq, row.probe, readings)
         return readings
+
+    def _has_only_worked(self, session: str, after_seq: int) -> bool:
+        changes = self._store.changes_in(session, after_seq)
+        return all(isinstance(change.event, Call | ToolUse | Prompt) for change in changes)
 
     def _group(self, row: Row) -> Labels:
         """The first pairs seen keep their labels for the life of the process; the rest share one."""
@@ -158,6 +174,24 @@ class Dashboard:
             if len(self._kinds) < MOST_FINDING_KINDS:
                 self._kinds.add(kind)
             yield ("kind", kind if kind in self._kinds else "other"), ("severity", finding.severity)
+
+
+def _treatment_readings(session: Session) -> Readings:
+    heavy = [m for m in session.mitigations if m.tier in (2, 3)]
+    readings: Readings = {
+        "handoffs": sum(m.tier == 3 and m.outcome == "applied" for m in heavy),
+        "mitigated_turns": len({session.turn_at(m.time) for m in heavy}),
+    }
+    if (probe := current_probe(session)) and not probe.simulated:
+        readings |= {
+            "probe.length_ratio": probe.length.ratio,
+            "probe.length_tokens": probe.median_tokens,
+            "probe.depth": probe.depth[1] if probe.depth else None,
+            "probe.self_checks": probe.self_checks[1] if probe.self_checks else None,
+            "probe.accuracy_ratio": probe.accuracy[1] if probe.accuracy else None,
+            "probe.samples": probe.length.samples,
+        }
+    return readings
 
 
 def _last_active(row: Row) -> float:

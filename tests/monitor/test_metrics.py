@@ -54,6 +54,32 @@ def test_signals_of_active_sessions_leave_out_what_is_unknown():
     assert text.count("driftscope_probe_length_ratio{") == 1
 
 
+def test_a_probed_session_is_loaded_again_for_a_new_verdict_but_not_for_more_work(monkeypatch):
+    now = time.time()
+
+    def probe(id, ratio):
+        return ProbeResult(session="a", id=id, time=now, length=Measurement(verdict="drift", ratio=ratio))
+
+    with Store.open() as store, Store.open() as dashboards_store:
+        loads = []
+        load = dashboards_store.session
+        monkeypatch.setattr(dashboards_store, "session", lambda id: loads.append(id) or load(id))
+        dashboard = Dashboard(dashboards_store)
+
+        def after(*events):
+            store.add(list(events))
+            Refresher(store).refresh(Thresholds(), 60)
+            values = {metric.name: list(metric.points.values()) for metric in dashboard.metrics()}
+            names = ("probe.length_ratio", "mitigated_turns", "context.tokens")
+            return *(values[f"driftscope.{name}"][0] for name in names), len(loads)
+
+        assert after(*session("a", "x"), probe("p1", 0.6)) == (0.6, 0, 5000, 1)
+        assert after(Call(session="a", id="c", time=now, model="m", input_tokens=7000)) == (0.6, 0, 7000, 1)
+        assert after(probe("p2", 0.5)) == (0.5, 0, 7000, 2)
+        tried = Mitigation(session="a", id="m", time=now, tier=2, action="compaction", outcome="no_gain")
+        assert after(tried) == (0.5, 1, 7000, 3)
+
+
 def test_the_share_that_thinks_is_a_gauge_only_where_it_is_known():
     then = time.time() - 30
     calls = [
