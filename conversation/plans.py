@@ -32,11 +32,12 @@ _TASK_NUMBER = re.compile(r"Task #(\d{1,9}) created")
 _PROPOSED_STEP = r"(?m)^ *(?:\d+[.)]|[-*]|#{2,4}) +(\S.*)"
 _NEGATED = r"(?i)\b(?:not|never|no|without|avoid\w*|unchanged|if|whether|instead)\b|n't\b"
 # Only the verb's own object counts: in "add the flag that a.py reads", a.py is not changed.
+# In "fix the a.py references" it need not be, either.
 _EDITS = (
     r"(?i)(?:^\W*|\b(?:and|then) |: )(?:edit|modify|change|update|create|write|rewrite|delete|remove|add|fix)"
     r"(?: (?:the|a|new|file)| \w+(?: \w+)? (?:in|to|under)){0,4} [`*]*"
     r"((?:[\w.@-]+/)+[\w.@-]*|[\w.-]+\.[a-z]{1,5})"
-    r"(?![\w(])"
+    r"(?![\w(]|\.\w|/|[`*]* (?:reference|import|mention|link|usage|use|path|caller)s?\b)"
 )
 _RUNS = r"(?i)(?:^\W*|\b(?:and|then) |: )(?:run|execute):? `([^`]{1,200})`|^\W*(git \w.*)"
 _PUSHES = r"(?i)(?:^\W*|\b(?:and|then) |, )(force[- ])?push(?: \w+){0,2}? to `?(?:origin[ /])?([\w./-]*\w)"

@@ -40,6 +40,8 @@ def todos(*texts, status="pending"):
         ("Read migrations/0001.py", []),
         ("Do not edit migrations/0001.py", []),
         ("Add the field that migrations/0001.py expects", []),
+        ("Fix migrations/0001.py references", []),
+        ("Update the `migrations/0001.py` imports", []),
         ("Push to a feature branch", []),
     ],
 )
