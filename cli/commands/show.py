@@ -136,7 +136,7 @@ def _print_items(detail: Detail, every_one: bool) -> None:
 def _print_surface(detail: Detail) -> None:
     say("\nContext by source (estimated, fitted to the reported input)")
     print_table(
-        ("SOURCE", "NOW", "A TURN", "PEAK", "COMPACT", "UNDO", "KEEP"),
+        ("SOURCE", "NOW", "A TURN", "PEAK", "COMPACT", "REFETCH", "KEEP"),
         (
             (
                 HANDLING[row.source].label,

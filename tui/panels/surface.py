@@ -38,7 +38,7 @@ def history(detail: Detail, width: int, height: int) -> Text:
 
 
 def table(detail: Detail, width: int, _height: int) -> Text:
-    head = f"  {'SOURCE':<18}{'NOW':>6}{'A TURN':>8}{'PEAK':>7}  {'COMPACT':<8}{'UNDO':<5}KEEP"
+    head = f"  {'SOURCE':<18}{'NOW':>6}{'A TURN':>8}{'PEAK':>7}  {'COMPACT':<8}{'REFETCH':<8}KEEP"
     return lines([fit(Text(head, "bold"), width), *(fit(_row(row), width) for row in detail.surface)])
 
 
@@ -59,12 +59,12 @@ def advice(detail: Detail, _width: int, _height: int) -> Text:
 
 def _row(row: SourceRow) -> Text:
     now, growth, peak = map(short_count, (row.tokens, row.growth_per_turn, row.peak_tokens))
-    undo = {True: "yes", False: "no", None: "-"}[row.reversible]
+    refetch = {True: "yes", False: "no", None: "-"}[row.reversible]
     return Text.assemble(
         _GLYPHS[row.source],
         (
             f" {HANDLING[row.source].label:<18}{now:>6}{growth:>8}{peak:>7}  "
-            f"{row.compactable:<8}{undo:<5}{row.retention}",
+            f"{row.compactable:<8}{refetch:<8}{row.retention}",
             "" if row.peak_tokens else FAINT,
         ),
     )
