@@ -14,6 +14,7 @@ class Charge(NamedTuple):
     output_tokens: int
     dollars: float | None
     calls: int = 1  # 2 if another was made first, to fill the prompt cache
+    price_assumed: bool = False  # at that of a dear relative, so it is likely less
 
 
 @dataclass(frozen=True)

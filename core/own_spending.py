@@ -14,29 +14,36 @@ from .store import Store
 from .text import plural, short_count
 
 
-class Spending(Struct, kw_only=True):
-    """Of one run of an action."""
+class Spent(Struct):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    dollars: float | None = None  # for the calls that have a price
+    price_assumed: bool = False  # for any of them
+
+    def add(self, more: "Charge | Spent") -> None:
+        self.calls += more.calls
+        self.input_tokens += more.input_tokens
+        self.output_tokens += more.output_tokens
+        if more.dollars is not None:
+            self.dollars = (self.dollars or 0) + more.dollars
+            self.price_assumed |= more.price_assumed
+
+    def __str__(self) -> str:
+        money = "price unknown" if self.dollars is None else f"about ${self.dollars:,.2f}"
+        if self.price_assumed:
+            money += " at an assumed price"
+        tokens = f"{short_count(self.input_tokens)} tokens in, {short_count(self.output_tokens)} out"
+        return f"{plural(self.calls, 'call')}, {tokens}, {money}"
+
+
+class Spending(Spent, kw_only=True):
+    """What one run of an action spent."""
 
     session: str = ""  # empty for work on no session, such as the gate's
     action: str = ""
     model: str | None = None
     time: float = 0
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    dollars: float | None = None  # for the calls that have a price
-
-    def add(self, calls: int, input_tokens: int, output_tokens: int, dollars: float | None) -> None:
-        self.calls += calls
-        self.input_tokens += input_tokens
-        self.output_tokens += output_tokens
-        if dollars is not None:
-            self.dollars = (self.dollars or 0) + dollars
-
-    def __str__(self) -> str:
-        money = "price unknown" if self.dollars is None else f"about ${self.dollars:,.2f}"
-        tokens = short_count(self.input_tokens + self.output_tokens)
-        return f"{plural(self.calls, 'call')}, {tokens} tokens, {money}"
 
 
 SPENDING = Kind("spending", Spending, ForDays(400))
@@ -51,7 +58,7 @@ def booked(control: Control, store: Store, action: str, session: str = "") -> Co
     def book(charge: Charge) -> None:
         with lock:
             spending.model = spending.model or charge.model
-            spending.add(charge.calls, charge.input_tokens, charge.output_tokens, charge.dollars)
+            spending.add(charge)
             store.documents.put(SPENDING, key, spending)
 
     return replace(control, charged=book)
@@ -63,8 +70,8 @@ def runs(store: Store, session: str | None = None, since: float = 0) -> list[Spe
     return sorted((each for each in stored if each.time >= since), key=lambda each: each.time)
 
 
-def total(spendings: Iterable[Spending]) -> Spending:
-    summed = Spending()
+def total(spendings: Iterable[Spending]) -> Spent:
+    summed = Spent()
     for each in spendings:
-        summed.add(each.calls, each.input_tokens, each.output_tokens, each.dollars)
+        summed.add(each)
     return summed

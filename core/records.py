@@ -78,6 +78,11 @@ class SessionInfo(Record, kw_only=True):
     pod: str | None = None
     environment: str | None = None
 
+    @property
+    def local_folder(self) -> str | None:
+        """A folder named by telemetry from elsewhere is not one of ours to look in."""
+        return None if self.origin == "otlp" else self.cwd
+
 
 class Prompt(Record, kw_only=True):
     """A human's prompt, which starts a turn."""

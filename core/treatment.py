@@ -1,4 +1,7 @@
-"""Changes to how a context is put to a model that take nothing out of it, and can be taken off again."""
+"""Treatments: changes to how a context is put to a model that take nothing out, and can be taken off again.
+
+They are the remedies that come between the first tier and the second.
+"""
 
 from typing import Literal, get_args
 
@@ -7,6 +10,8 @@ from msgspec.structs import asdict, replace
 
 TreatmentName = Literal["replay", "cue", "effort", "flatten"]
 TREATMENT_NAMES: tuple[TreatmentName, ...] = get_args(TreatmentName)
+ACTIONS = {1: "rules", 2: "compaction", 3: "handoff", 4: "routing"}  # by tier
+REMEDY_NAMES = (ACTIONS[1], *TREATMENT_NAMES, ACTIONS[2], ACTIONS[3], ACTIONS[4])  # in the order of trying
 CUE_NOTE = "Think this through in full before you reply, as you would at the start of a conversation."
 
 

@@ -82,7 +82,7 @@ def discipline(session: Session, project: Project | None = None) -> Discipline:
     findings: list[Finding] = []
     if project is None:
         try:
-            project = _own_project(session)
+            project = find_project(session.info.local_folder)
         except InputError as error:
             project = _NO_PROJECT
             findings.append(
@@ -134,11 +134,6 @@ def discipline(session: Session, project: Project | None = None) -> Discipline:
 def work_of(session: Session) -> list[Action]:
     """Its edits and the commands that matter, as the ledger reads them."""
     try:
-        return actions_of(session, _own_project(session))
+        return actions_of(session, find_project(session.info.local_folder))
     except InputError:
         return actions_of(session, _NO_PROJECT)
-
-
-def _own_project(session: Session) -> Project:
-    # A folder named by telemetry from elsewhere is not one of ours to look in.
-    return find_project(session.info.cwd if session.info.origin != "otlp" else None)

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from ..conversation.chain import sha256
 from ..core.control import Control
+from ..core.own_spending import Spent
 from ..core.redaction import excerpt
 from ..core.settings import Settings, load_settings
 from ..core.subject import Subject
 from ..core.text import estimate_tokens, plural
-from ..probes.cost import Caps, Meter, Spent, raise_if_down
+from ..probes.cost import Caps, Meter, raise_if_down
 from ..probes.estimate import Estimate
 from ..probes.runner import Runner
 from ..probes.settings import ProbeSettings

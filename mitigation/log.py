@@ -7,9 +7,9 @@ from typing import Literal, TypedDict, Unpack
 
 from ..core.records import Measurement, Mitigation
 from ..core.store import Store
+from ..core.treatment import ACTIONS
 
 MitigationOutcome = Literal["tried", "applied", "no_gain", "proposed", "failed", "removed"]
-ACTIONS = {1: "rules", 2: "compaction", 3: "handoff", 4: "routing"}
 
 
 class EventFields(TypedDict, total=False):

@@ -55,7 +55,7 @@ def place(session: Session, logged_branch: str | None) -> Iterator[str]:
         return
     yield f"Folder: {folder}"
     root = Path(folder)
-    is_here = session.info.origin != "otlp" and root.is_dir()
+    is_here = session.info.local_folder and root.is_dir()
     branch = git(root, "branch", "--show-current") if is_here else None
     if name := (branch or "").strip() or logged_branch:
         yield f"Branch: {name}"

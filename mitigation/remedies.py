@@ -14,13 +14,13 @@ from msgspec.structs import replace
 
 from ..core.findings import describe
 from ..core.records import Measurement, Mitigation, ProbeResult
-from ..core.treatment import TreatmentName
+from ..core.treatment import ACTIONS, TreatmentName
 from ..probes.horizon import horizons
 from ..probes.run import ProbeSetup
 from ..probes.runner import Arm
 from . import brief_files, compactor, handoff, routing, rules
 from .compaction_plan import CompactionPlan
-from .log import ACTIONS, MitigationLog
+from .log import MitigationLog
 from .routing import RoutingRule
 from .settings import MitigationSettings
 

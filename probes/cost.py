@@ -3,12 +3,11 @@
 import threading
 from typing import Literal, NamedTuple
 
-from msgspec import Struct
-
 from ..core.control import Charge
 from ..core.errors import Unavailable
+from ..core.own_spending import Spent
 from ..core.subject import Profile, Subject, View
-from ..core.text import estimate_tokens, plural, short_count
+from ..core.text import estimate_tokens, plural
 
 QUESTION_TOKENS = 300
 TYPICAL_OUTPUT = 2000
@@ -33,21 +32,6 @@ def raise_if_down(stopped: Stop | None, measured: bool) -> None:
     """A run that measured nothing, as its model was out of reach, is a failure and not inconclusive."""
     if stopped and stopped.kind in ("unavailable", "quota") and not measured:
         raise Unavailable(stopped.reason)
-
-
-class Spent(Struct):
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    dollars: float | None = None  # for the calls that have a price
-    price_assumed: bool = False  # at that of a dear relative, so it is likely less
-
-    def __str__(self) -> str:
-        money = "price unknown" if self.dollars is None else f"about ${self.dollars:.2f}"
-        if self.price_assumed:
-            money += " at an assumed price"
-        tokens = f"{short_count(self.input_tokens)} tokens in, {short_count(self.output_tokens)} out"
-        return f"{plural(self.calls, 'call')}, {tokens}, {money}"
 
 
 def view_tokens(subject: Subject, profile: Profile, view: View) -> int:
@@ -95,8 +79,5 @@ class Meter:
     def settle(self, reserved: float, charge: Charge) -> None:
         with self._lock:
             self._held -= reserved
-            self.spent.calls += charge.calls - 1  # One was counted when it was reserved.
-            self.spent.input_tokens += charge.input_tokens
-            self.spent.output_tokens += charge.output_tokens
-            if charge.dollars is not None:
-                self.spent.dollars = (self.spent.dollars or 0) + charge.dollars
+            self.spent.calls -= 1  # It was counted when it was reserved.
+            self.spent.add(charge)

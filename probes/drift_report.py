@@ -8,6 +8,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from ..core.findings import describe, less_or_more
+from ..core.own_spending import Spent
 from ..core.records import SIMULATED_PREFIX, Event, Finding, Measurement, ProbeResult, Severity
 from ..core.recovery import ON_OWN_WORK
 from ..core.text import plural
@@ -15,7 +16,7 @@ from . import horizon
 from .baseline import Baseline
 from .collapse import COLLAPSED, Collapse, check_collapse
 from .controls import Agreement
-from .cost import Spent, Stop
+from .cost import Stop
 from .probe import Sample, lengths
 from .quality import pair, quality, skipping_is_confirmed, skipping_note, ungraded_note
 from .run import ProbeRun, ProbeSetup

@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..core.own_spending import Spent
 from ..core.subject import CLEAN, WHOLE, Question, Reply
 from ..core.text import short_count
-from .cost import Spent
 from .estimate import Estimate
 from .probe import Sample, sample_of
 from .run import ProbeRun, ProbeSetup

@@ -246,9 +246,9 @@ class Runner:
             self.meter.stop("cap", f"the next call would pass the cap of {short_count(most)} tokens")
         if self.stopped or not self.meter.reserve(expected or 0.0):
             return None
-        spent.price_assumed |= tariff.basis == "assumed"
         started = time.monotonic()
-        charge = Charge(question.model or self._profile.model, 0, 0, None)
+        is_assumed = tariff.basis == "assumed"
+        charge = Charge(question.model or self._profile.model, 0, 0, None, price_assumed=is_assumed)
         try:
             reply = self.subject.ask(question, self.control.cancel)
             charge = self._charge_for(reply, question, size)
@@ -286,7 +286,7 @@ class Runner:
         dollars = sum(tariff.of(usage) or 0 for usage in usages) if tariff.rates else None
         read = sum(usage.input for usage in usages)
         written = sum(usage.output for usage in usages)
-        return Charge(model, read, written, dollars, len(usages))
+        return Charge(model, read, written, dollars, len(usages), tariff.basis == "assumed")
 
     def _fault_of(self, reply: Reply, arm: Arm) -> Discard | None:
         """Why a reply that looks sound says nothing of this model in this context."""

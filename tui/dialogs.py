@@ -1,8 +1,5 @@
 """Dialogs: agreeing to a plan, and reading a longer text."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -15,6 +12,7 @@ from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
+from ..core import editor
 from ..core.errors import InputError
 from ..core.userfiles import read_text
 from .cells import key_hints, lines, plain
@@ -81,14 +79,15 @@ class Confirm(Dialog):
     def action_edit(self) -> None:
         if self._editable is None:
             return
-        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         try:
-            command = [*shlex.split(editor), str(self._editable)]
             with self.app.suspend():  # pyright: ignore[reportUnknownMemberType]
-                failure = _run(command)
-            edited = failure or f"As edited:\n\n{read_text(self._editable)}"
-        except (SuspendNotSupported, ValueError, InputError) as error:
+                failure = editor.edit(self._editable)
+            edited = f"As edited:\n\n{read_text(self._editable)}"
+        except (SuspendNotSupported, InputError) as error:
             edited = f"Could not edit {self._editable}: {error}"
+        else:
+            # An editor may save the file and then fail, and it is the file that is sent.
+            edited = f"Note: {failure}.\n\n{edited}" if failure else edited
         self.query_one("#body", Static).update(lines([plain(edited), Text("\nAs first shown:\n"), self.body]))
 
 
@@ -116,12 +115,3 @@ def _box(title: str, keys: Sequence[tuple[str, str]]) -> Vertical:
     box.border_title = plain(title)
     box.border_subtitle = key_hints(keys)
     return box
-
-
-def _run(command: list[str]) -> str | None:
-    """Raises nothing, because an error while suspended would leave the screen switched off."""
-    try:
-        subprocess.run(command, check=False)
-    except OSError as error:
-        return f"Could not start {command[0]}: {error.strerror}. Set EDITOR."
-    return None

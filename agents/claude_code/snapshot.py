@@ -9,7 +9,7 @@ from ...conversation.data import Json, array, count, obj, objs, string, to_json,
 from ...conversation.forms.base import Part
 from ...conversation.forms.catalog import ANTHROPIC
 from ...core.sources import Source
-from ..forking.snapshot import Edit, Snapshot, json_rows, seconds
+from ..forking.snapshot import Edit, Snapshot, json_rows, time_of
 from . import authorship
 from .copies import is_opening_only, with_notices_first
 from .history import History, author_of, is_linked, main_rows, parts_of, queued_message
@@ -54,7 +54,7 @@ class ClaudeSnapshot(Snapshot):
         self._live = self._chain()
         opened: set[str] = set()
         for position, row in self._live:
-            time, turn = seconds(row.get("timestamp")), history.turns.of_row[row["uuid"]]
+            time, turn = time_of(row.get("timestamp")), history.turns.of_row[row["uuid"]]
             for number, part in enumerate(_parts(row, opened)):
                 if history.typed_in(part):
                     part.source = Source.USER

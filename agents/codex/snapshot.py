@@ -10,7 +10,7 @@ from ...conversation.forms.catalog import RESPONSES
 from ...conversation.plans import is_plan_tool
 from ...core.sources import Source
 from ..forking.base import LEAD_IN
-from ..forking.snapshot import Edit, Snapshot, seconds
+from ..forking.snapshot import Edit, Snapshot, time_of
 from .history import LABELS, History, label_of
 
 _INSTRUCTION_FILE = "# AGENTS.md instructions"
@@ -68,7 +68,7 @@ class CodexSnapshot(Snapshot):
         return parts
 
     def _take(self, position: int, row: Json) -> None:
-        kind, payload, time = row.get("type"), obj(row.get("payload")), seconds(row.get("timestamp"))
+        kind, payload, time = row.get("type"), obj(row.get("payload")), time_of(row.get("timestamp"))
         if kind == "session_meta":
             self.meta = self.meta or payload
         elif kind == "turn_context":

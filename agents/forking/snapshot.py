@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +9,14 @@ import msgspec
 
 from ...conversation import views
 from ...conversation.blocks import LocatedBlock
-from ...conversation.data import Json, as_object, obj, to_json
+from ...conversation.data import Json, as_object, obj, string, to_json
 from ...conversation.forms.base import MEDIA_TOKENS, Part
 from ...conversation.plans import TodoList
 from ...conversation.tools import source_of
 from ...core.sources import Source
 from ...core.subject import Block, Tier, View, typed_in
 from ...core.text import estimate_tokens
+from ..decoding import seconds
 
 
 class Edit(NamedTuple):
@@ -159,8 +159,5 @@ def write_rows(path: Path, rows: Sequence[Json]) -> Path:
     return path
 
 
-def seconds(timestamp: object) -> float | None:
-    try:
-        return datetime.fromisoformat(str(timestamp)).timestamp()
-    except ValueError:
-        return None
+def time_of(stamp: object) -> float | None:
+    return seconds(string(stamp), 0) or None

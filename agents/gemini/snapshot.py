@@ -10,7 +10,7 @@ from ...conversation.forms.base import Part
 from ...conversation.forms.catalog import GEMINI
 from ...core.sources import Source
 from ..authorship import Author
-from ..forking.snapshot import Edit, Snapshot, seconds
+from ..forking.snapshot import Edit, Snapshot, time_of
 from .authorship import of_texts, typed_to_tool
 from .history import AFTER_SUMMARY, History, items_of, texts_of
 
@@ -83,7 +83,7 @@ def _contents(messages: list[Json]) -> Iterator[tuple[float | None, Json]]:
     """As the API gets them. Older versions keep a tool's result only beside its call."""
     results = {obj(i.get("functionResponse")).get("id") for m in messages for i in items_of(m.get("content"))}
     for message in messages:
-        time, items = seconds(message.get("timestamp")), items_of(message.get("content"))
+        time, items = time_of(message.get("timestamp")), items_of(message.get("content"))
         calls = [] if any("functionCall" in item for item in items) else objs(message.get("toolCalls"))
         items += [
             {"functionCall": {name: call.get(name) for name in ("id", "name", "args")}} for call in calls

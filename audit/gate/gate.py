@@ -13,13 +13,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...core.control import Control
-from ...core.own_spending import booked
+from ...core.own_spending import Spent, booked
 from ...core.redaction import redact
 from ...core.settings import Settings
 from ...core.store import Store
 from ...core.subject import Subject
 from ...core.text import digest, plural, short_count
-from ...probes.cost import Caps, Spent, Stop
+from ...probes.cost import Caps, Stop
 from ...probes.estimate import Estimate
 from ...probes.matching import named_set
 from ...probes.probe import Probe, Sample, lengths

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from ...core.session import Session
 from ...core.text import digest, plural, short_count
+from ..trends.judging import critical_t
 from .episodes import project_of
 from .record import Incident, IncidentSettings
 
-# Student's t at 97.5%, for at least this many degrees of freedom.
-_T = {30: 2.042, 15: 2.131, 10: 2.228, 8: 2.306, 6: 2.447, 5: 2.571, 4: 2.776, 3: 3.182, 2: 4.303, 0: 12.706}
 # A few sessions can agree by chance, more closely than probes can measure.
 _LEAST_VARIANCE = 0.05**2
 
@@ -65,7 +64,7 @@ def compare(before: Sequence[float], after: Sequence[float]) -> tuple[float, flo
     errors = [(max(variance(logs), _LEAST_VARIANCE) / len(logs), len(logs) - 1) for logs in (before, after)]
     squared = sum(error for error, _ in errors)
     freedom = squared**2 / sum(error**2 / degrees for error, degrees in errors)
-    margin = next(t for least, t in _T.items() if freedom >= least) * math.sqrt(squared)
+    margin = critical_t(0.05, freedom) * math.sqrt(squared)
     shift = fmean(after) - fmean(before)
     return math.exp(shift), math.exp(shift - margin), math.exp(shift + margin)
 

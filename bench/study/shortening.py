@@ -19,11 +19,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.study.app import App, collector
+from driftscope.core.treatment import REMEDY_NAMES
 from driftscope.monitor.demo.tape import PROBING, SESSION
 from driftscope.probes.probe import INSTRUCTION
 from driftscope.probes.sets import read_set
 
-REMEDIES = ("rules", "replay", "cue", "effort", "flatten", "compaction", "handoff")
+REMEDIES = tuple(name for name in REMEDY_NAMES if name != "routing")  # There is no second model.
 # The commands of each step, with their options.
 STEPS = {
     "diagnose": (("probe",), ("diagnose",)),

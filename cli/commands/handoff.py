@@ -1,11 +1,9 @@
 """`driftscope handoff TARGET`: write a brief, and continue from it in a fresh session."""
 
 import argparse
-import os
-import shlex
-import subprocess
 from pathlib import Path
 
+from ...core import editor
 from ...core.errors import Exit, Unavailable
 from ...core.userfiles import read_text
 from ..acting import add_changing, carry_out
@@ -67,11 +65,6 @@ def run(args: argparse.Namespace) -> int:
 def _edit(path: Path) -> None:
     from ...mitigation import brief_files
 
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
-    try:
-        subprocess.run([*shlex.split(editor), str(path.absolute())], check=True)
-    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+    if failure := editor.edit(path):
         brief_files.keep(path)
-        raise Unavailable(
-            f"the editor `{editor}` failed, so nothing was started; the brief is in {path}"
-        ) from error
+        raise Unavailable(f"{failure}, so nothing was started; the brief is in {path}")

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from ...core.errors import Exit, InputError
 from ...core.records import Measurement
-from ...core.treatment import TREATMENT_NAMES, TreatmentName
+from ...core.treatment import ACTIONS, REMEDY_NAMES, TREATMENT_NAMES, TreatmentName
 from ..acting import add_output, add_probing, carry_out, probing_arguments
 from ..output import print_json, say
 from ..output_files import checked_output
@@ -16,8 +16,6 @@ from ..targets import add_endpoint, add_target, open_target
 if TYPE_CHECKING:
     from ...mitigation.escalation import TierResult
     from ...monitor.actions.targets import Target
-
-_REMEDY_NAMES = ("rules", *TREATMENT_NAMES, "compaction", "handoff", "routing")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--only",
         metavar="REMEDY",
         action="append",
-        choices=_REMEDY_NAMES,
-        help=f"try just this one of {', '.join(_REMEDY_NAMES)}; may be repeated",
+        choices=REMEDY_NAMES,
+        help=f"try just this one of {', '.join(REMEDY_NAMES)}; may be repeated",
     )
     parser.add_argument(
         "--shortening", action="store_true", help="treat shorter thinking, even if the model also skips it"
@@ -117,8 +115,6 @@ def _preview(plan: tuple[str, ...], as_json: bool) -> int:
 
 
 def _fields(step: "TierResult") -> dict[str, object]:
-    from ...mitigation.log import ACTIONS
-
     event = step.event
     return {
         "tier": step.tier,

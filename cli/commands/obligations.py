@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _ledger(args: argparse.Namespace) -> int:
     session = open_target(args).session
-    folder = session.info.cwd if session.info.origin != "otlp" else None
+    folder = session.info.local_folder
     project = find_project(folder, args.rules)
     if folder is None and project.file is None:
         here = find_project(Path.cwd())

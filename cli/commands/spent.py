@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _row(spending: own_spending.Spending) -> tuple[object, ...]:
+    mark = "~" if spending.price_assumed else ""
     return (
         time.strftime("%Y-%m-%d %H:%M", time.localtime(spending.time)),
         spending.action,
@@ -44,5 +45,5 @@ def _row(spending: own_spending.Spending) -> tuple[object, ...]:
         spending.model or "?",
         spending.calls,
         short_count(spending.input_tokens + spending.output_tokens),
-        "?" if spending.dollars is None else f"{spending.dollars:.2f}",
+        "?" if spending.dollars is None else f"{mark}{spending.dollars:.2f}",
     )

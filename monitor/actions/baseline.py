@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from ...core.control import Control
+from ...core.own_spending import Spent
 from ...probes.baseline import Baseline
-from ...probes.cost import Spent, raise_if_down
+from ...probes.cost import raise_if_down
 from ...probes.probe import lengths
 from ...probes.stats.verdict import ZERO_VARIANCE, has_zero_variance
 from .plan import Plan

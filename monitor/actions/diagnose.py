@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from ...core.control import Control
+from ...core.own_spending import Spent
 from ...core.records import Measurement
-from ...probes.cost import Spent, raise_if_down
+from ...probes.cost import raise_if_down
 from ...probes.diagnosis.differential import diagnose, plan_diagnosis
 from ...probes.diagnosis.record import Diagnosis
 from ...probes.diagnosis.settings import DiagnosisSettings

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from ...core.control import Control
 from ...core.errors import Unavailable
-from ...core.own_spending import booked
+from ...core.own_spending import Spent, booked
 from ...influence import InfluencePolicy, Receipts, Study, summary
 from ...influence.counterfactuals import LOOKS
 from ...influence.sealing import timestamped
 from ...influence.study import DEFAULT_TOLERANCE, DEFAULT_VARIANTS
-from ...probes.cost import Spent
 from ...probes.settings import ProbeSettings
 from .plan import Message, Plan
 from .targets import Target

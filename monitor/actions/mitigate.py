@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from ...core.control import Control
 from ...core.findings import describe, with_interval
+from ...core.own_spending import Spent
 from ...core.records import SIMULATED_PREFIX, Measurement
 from ...core.session import Session
-from ...core.treatment import TreatmentName
+from ...core.treatment import ACTIONS, TreatmentName
 from ...discipline.hooks.install import installed
 from ...discipline.hooks.notes import heard_from
 from ...mitigation.escalation import EscalationOptions, EscalationResult, describe_escalation, escalate
-from ...mitigation.log import ACTIONS
 from ...mitigation.settings import MitigationSettings
-from ...probes.cost import Caps, Spent, raise_if_down
+from ...probes.cost import Caps, raise_if_down
 from .plan import Message, Plan
 from .probing import ProbingOptions, run_on, setup_for
 from .targets import Target

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ...core.control import Control
-from ...core.own_spending import booked
-from ...probes.cost import Caps, Meter, Spent
+from ...core.own_spending import Spent, booked
+from ...probes.cost import Caps, Meter
 from ...probes.run import ProbeRun, ProbeSetup
 from ...probes.settings import ProbeSettings
 from .plan import Message

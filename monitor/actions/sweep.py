@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ...core.control import Control
-from ...probes.cost import Spent, raise_if_down
+from ...core.own_spending import Spent
+from ...probes.cost import raise_if_down
 from ...probes.horizon import Horizon
 from ...probes.sweep import plan_sweep, sweep
 from .plan import Plan

@@ -8,15 +8,10 @@ import msgspec
 
 from ...core.errors import describe_error
 from ...core.readings import READING
-from ...core.records import SessionInfo
 from ...core.settings import Thresholds
 from ...core.store import Store
 from ...core.text import digest, plural
 from ...discipline.project import find_project
-
-
-def rules_folder(info: SessionInfo) -> str | None:
-    return None if info.origin == "otlp" else info.cwd
 
 
 def analysis_for(folder: str | None, thresholds: Thresholds) -> str:

@@ -24,7 +24,7 @@ from ...core.settings import Thresholds
 from ...core.store import DAMAGED, Store
 from ...core.text import one_line, plural
 from ...discipline.state import discipline
-from .analysis import analysis_for, rules_folder
+from .analysis import analysis_for
 from .rows import Row, unanalysed
 from .summary import summarise
 from .tally import Tally
@@ -122,7 +122,7 @@ class Refresher:
         analysis = analysis_for(folder, thresholds)
         try:
             session = self._store.session(due.id) or Session(due.id, ())
-            folder = rules_folder(session.info)
+            folder = session.info.local_folder
             # Taken first: rules that change during the analysis then make it differ.
             analysis = analysis_for(folder, thresholds)
             ledger = discipline(session)

@@ -72,6 +72,16 @@ def test_the_editor_has_the_last_word(cli, home, monkeypatch):
     assert "pears folder" in json.loads(out)["brief"]
 
 
+@pytest.mark.parametrize(
+    ("editor", "cause"), [("false", "failed"), ("no-such-editor", "could not be started")]
+)
+def test_a_failed_editor_is_named_and_the_brief_kept(cli, home, monkeypatch, editor, cause):
+    monkeypatch.setenv("EDITOR", editor)
+    code, _, errors = cli("handoff", saved(home), "-o", home / "brief.md", "--edit")
+    assert code == 4 and f"`{editor}` {cause}" in errors
+    assert "plums" in (home / "brief.md").read_text()
+
+
 @given(st.lists(st.text("ab~#- \n", min_size=1).map(str.strip).filter(bool), max_size=4))
 def test_any_text_comes_back_out_of_a_brief(texts):
     text = f"{briefs.BRIEF_TITLE}\n\n## {briefs.CONSTRAINTS}\n\n{verbatim.listed(texts)}\n\n## Next\n\n- no"

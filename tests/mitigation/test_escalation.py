@@ -8,9 +8,9 @@ import pytest
 from driftscope.core.records import Measurement
 from driftscope.core.settings import Thresholds
 from driftscope.core.store import Store
+from driftscope.core.treatment import ACTIONS
 from driftscope.mitigation import routing
 from driftscope.mitigation.escalation import is_cured
-from driftscope.mitigation.log import ACTIONS
 from driftscope.probes import horizon
 from tests.mitigation.planted import CHEAP, CONSTRAINTS, CULPRIT, messages, saved, thinker
 from tests.rig.model import ScriptedModel

@@ -100,6 +100,15 @@ def test_what_was_spent_is_stored_and_shown(cli, tmp_path, settings):
     assert exported["driftscope.spent.dollars"] == {by_action: pytest.approx(stored["dollars"])}
 
 
+@pytest.mark.parametrize(("name", "is_assumed"), [("gpt-5", False), ("gpt-9-sol", True)])
+def test_an_assumed_price_stays_marked_in_the_record(cli, tmp_path, name, is_assumed):
+    with ScriptedModel(Thinker(long_context=2500)) as model:
+        route = ("--endpoint", model.openai_url, "--model", name, "--max-calls", "3")
+        said = cli("probe", drifting_chat(tmp_path), *route, "--quick", "--yes")[1]
+    listed = cli("spent")[1]
+    assert ["assumed price" in said, "assumed price" in listed, "~0." in listed] == [is_assumed] * 3
+
+
 def test_an_interrupted_run_keeps_what_it_paid_for(cli, tmp_path, settings):
     thinker = Thinker()
     in_context = []
