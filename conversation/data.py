@@ -18,7 +18,7 @@ def obj(value: object) -> Json:
 
 
 def array(value: object) -> list[Any]:
-    return cast(list[Any], value) if isinstance(value, list) else []
+    return value if isinstance(value, list) else []  # pyright: ignore[reportUnknownVariableType]
 
 
 def objs(value: object) -> list[Json]:

@@ -6,7 +6,7 @@ They are the remedies that come between the first tier and the second.
 from typing import Literal, get_args
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, astuple, replace
 
 TreatmentName = Literal["replay", "cue", "effort", "flatten"]
 TREATMENT_NAMES: tuple[TreatmentName, ...] = get_args(TreatmentName)
@@ -24,7 +24,7 @@ class Treatment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     flatten: bool = False  # Earlier turns come as one user message.
 
     def __bool__(self) -> bool:
-        return bool(self.names())
+        return any(astuple(self))
 
     def __or__(self, other: "Treatment") -> "Treatment":
         return replace(self, **{name: value for name, value in asdict(other).items() if value})

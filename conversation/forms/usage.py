@@ -1,9 +1,12 @@
 """Counts that several forms give in the same way."""
 
+from functools import lru_cache
+
 from ..data import count, obj
 from ..model_names import hides_thinking, is_claude, is_gemini
 
 
+@lru_cache(maxsize=64)
 def is_translated(model: str) -> bool:
     """For OpenAI's formats. A gateway may give a model any name, so only OpenAI's own are ruled out."""
     return is_claude(model) or is_gemini(model) or not hides_thinking(model)
@@ -15,4 +18,4 @@ def total_of(*counts: int | None) -> int | None:
 
 
 def hour_write(by_lifetime: object) -> int | None:
-    return count(obj(by_lifetime).get("ephemeral_1h_input_tokens"))
+    return count(obj(by_lifetime).get("ephemeral_1h_input_tokens")) if by_lifetime else None

@@ -21,6 +21,7 @@ from .tracker import new_id
 # From the scope outside, and a method's own arguments, to the scope within it.
 Within = Callable[..., Scope]
 _SHORT_ID = 8
+_LANGCHAIN_CONFIG = "langchain_core.runnables.config"
 _reading = Shield("reading a framework's session")
 
 
@@ -43,7 +44,7 @@ def placed(said: Scope) -> Scope:
     with _reading:
         if "pydantic_ai" in sys.modules:
             said = _in_pydantic_run(said)
-        if said.session is None and not said.started_by:
+        if said.session is None and not said.started_by and _LANGCHAIN_CONFIG in sys.modules:
             return said._replace(session=_langchain_thread())
     return said
 
@@ -76,7 +77,7 @@ def _sub_agent(outer: Scope, name: object, id: str, started_by: str) -> Scope:
 
 
 def _langchain_thread() -> str | None:
-    module = sys.modules.get("langchain_core.runnables.config")
+    module = sys.modules.get(_LANGCHAIN_CONFIG)
     config = obj(module.var_child_runnable_config.get()) if module else {}
     return _thread_in(config.get("configurable")) or _thread_in(config.get("metadata"))
 

@@ -46,7 +46,7 @@ class Rewriter:
 
     def size(self) -> int:
         """Bytes."""
-        return (self._stand_in.size if self._stand_in else 0) + sum(order.size() for order in self.orders)
+        return (self._stand_in.size if self._stand_in else 0) + sum(map(Order.size, self.orders))
 
     def set_rules(self, rules: str, request: Conversation) -> None:
         self._rules = rules

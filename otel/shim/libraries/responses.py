@@ -16,6 +16,9 @@ from ..tap import Tap, holds_events, json_of, subclass_with
 
 def receive(exchange: Exchange, response: Any, events: bool = False) -> None:
     """Of a call that succeeded. `events`: it is a stream, whatever its content type says."""
+    if response.is_closed and not events and (body := json_of(response.content)):
+        exchange.end(body)  # The usual case, which needs no reading along.
+        return
     tap = Tap(exchange, events or holds_events(response.headers.get("content-type", "")))
     if response.is_closed:
         tap.feed(response.content + b"\n")
