@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,23 @@ class StoreError(Unavailable):
     """The store cannot be read or written now, as on a full disk. Nothing of the write was kept."""
 
 
+class _Held:
+    """Closes a connection as soon as nothing holds it.
+
+    A connection refers to itself, so on its own it keeps its files open until a garbage collection. The
+    short-lived threads of one probe run would then use up the process's descriptors.
+    """
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        weakref.finalize(self, _close, connection, os.getpid()).atexit = False
+
+
+def _close(connection: sqlite3.Connection, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child must not touch its parent's connection.
+        connection.close()
+
+
 class Database:
     """Safe to share between threads: each gets its own connection."""
 
@@ -51,13 +69,15 @@ class Database:
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self._errors():
-            return self._connection().execute(sql, parameters).fetchall()
+            held = self._hold()
+            return held.connection.execute(sql, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Generator[sqlite3.Connection]:
         """Holds the write lock, and commits at the end. Inside another, it is part of that one."""
         with self._errors():
-            connection = self._connection()
+            held = self._hold()
+            connection = held.connection
             if connection.in_transaction:
                 yield connection
                 return
@@ -85,31 +105,37 @@ class Database:
 
     def close(self) -> None:
         """Closes this thread's connection. Another thread's closes when that thread ends."""
-        if connection := self._local.__dict__.pop("connection", None):
-            connection.close()
+        if held := self._local.__dict__.pop("held", None):
+            held.connection.close()
 
-    def _connection(self) -> sqlite3.Connection:
-        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
-        if connection is not None:
-            return connection
-        uri = self.path.absolute().as_uri()
+    def _hold(self) -> _Held:
+        """This thread's connection."""
+        held: _Held | None = getattr(self._local, "held", None)
+        if held is not None:
+            return held
         if self.read_only and not self._can_join_log():
             # Nobody has the file open, so it is whole. Not kept, as a collector may start at any time.
-            connection = sqlite3.connect(f"{uri}?immutable=1", uri=True)
-            self._add_views(connection)
-            return connection
-        mode = "ro" if self.read_only else "rw"
-        connection = sqlite3.connect(
-            f"{uri}?mode={mode}", uri=True, timeout=_BUSY_SECONDS, isolation_level=None
-        )
+            held = self._connect("immutable=1")
+            self._add_views(held.connection)
+            return held
+        held = self._connect("mode=ro" if self.read_only else "mode=rw")
+        connection = held.connection
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES * 2}")
         # Events have random keys, so most commits touch the same index pages. Seldom copying them is cheaper.
         connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // 4096}")
         connection.execute("PRAGMA secure_delete = ON")  # What is pruned must not linger in the file.
         self._add_views(connection)
-        self._local.connection = connection
-        return connection
+        self._local.held = held
+        return held
+
+    def _connect(self, parameter: str) -> _Held:
+        uri = f"{self.path.absolute().as_uri()}?{parameter}"
+        # One thread uses it, but whichever drops the Database closes it.
+        connection = sqlite3.connect(
+            uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        return _Held(connection)
 
     def _add_views(self, connection: sqlite3.Connection) -> None:
         if self.in_format_1:

@@ -1,12 +1,15 @@
+import gc
 import grp
 import os
 import sqlite3
+import threading
 from pathlib import Path
 
+import psutil
 import pytest
 
 from driftscope.core import database
-from driftscope.core.database import StoreError
+from driftscope.core.database import Database, StoreError
 from driftscope.core.errors import Unavailable
 from driftscope.core.paths import runtime_dir, store_file
 from driftscope.core.records import Batch, Call, Prompt
@@ -58,6 +61,24 @@ def test_a_read_only_store_refuses_writes_and_is_never_made():
     Store.open().close()
     with Store.open(read_only=True) as store, pytest.raises(StoreError):
         store.add([call(1)])
+
+
+@pytest.mark.parametrize("is_alone", [False, True], ids=["beside a log", "in a folder that it cannot write"])
+def test_connections_are_closed_without_the_garbage_collector(monkeypatch, is_alone):
+    Store.open().close()
+    monkeypatch.setattr(Database, "_can_join_log", lambda _: not is_alone)
+    gc.disable()
+    try:
+        with Store.open(read_only=True) as store:
+            before = psutil.Process().open_files()
+            for _ in range(20):
+                thread = threading.Thread(target=store.session_ids)
+                thread.start()
+                thread.join()
+            # SQLite keeps one for the next connection, as closing it would drop the others' locks.
+            assert len(psutil.Process().open_files()) <= len(before) + 1
+    finally:
+        gc.enable()
 
 
 def test_a_store_from_a_newer_release_is_refused():
