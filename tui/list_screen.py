@@ -92,7 +92,7 @@ class ListScreen(MonitorScreen):
         return self.table.selected.row if self.table.selected else None
 
     def show_body(self, snapshot: Snapshot) -> None:
-        choices = (self._order, self._filter.value, self._only_attention, self._paused, snapshot.role)
+        choices = (self._order, self._filter.value, self._only_attention, self._paused, snapshot.is_looking)
         # Ages are shown in minutes, and the entries are renewed far more often than that.
         if snapshot.entries is self._shown_entries and choices == self._shown_choices:
             return
@@ -240,7 +240,7 @@ class ListScreen(MonitorScreen):
             panel.show(lambda _width, _height: Text())
 
     def _empty(self) -> Text:
-        if self.services.snapshot.role == "starting":
+        if self.services.snapshot.is_looking:
             return Text("Looking for sessions…", FAINT)
         return lines(
             [

@@ -52,6 +52,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     has_trends: bool = False
     spend_today: Spend = Spend()
 
+    @property
+    def is_looking(self) -> bool:
+        """It is too soon to say that there are no sessions."""
+        return self.role == "starting" or bool(self.reading and not self.entries)
+
 
 def entry(row: Row, presence: Presence | None, now: float, curve: ModelCurve | None = None) -> ListedSession:
     # Nothing goes on in a saved conversation, and whoever tested it has had the result.

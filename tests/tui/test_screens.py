@@ -6,6 +6,7 @@ import types
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from textual.events import Key
 
 from driftscope.core.errors import Unavailable
@@ -44,6 +45,18 @@ def probe_action(monkeypatch):
         )
 
     return use
+
+
+async def test_it_does_not_say_that_there_are_no_sessions_while_history_is_being_read(monkeypatch):
+    async with driving() as monitor:
+        await monitor.until("No sessions yet")
+        services = monitor.app.services
+        while_reading = replace(services.snapshot, reading="reading history, 507 files to go")
+        monkeypatch.setattr(services.monitor, "snapshot", lambda: while_reading)
+        await monitor.until("507 files to go")
+        assert "No sessions yet" not in monitor.screen()
+        monkeypatch.setattr(services.monitor, "snapshot", lambda: replace(while_reading, reading=""))
+        await monitor.until("No sessions yet")
 
 
 async def test_the_empty_screen_says_where_it_looked_and_every_key_works(home):

@@ -24,7 +24,7 @@ def headline(snapshot: Snapshot, width: int) -> Text:
         text = _most_urgent(urgent, snapshot.time)
     elif snapshot.role == "no collector":
         text = Text(" ? Cannot tell: nothing is collecting, so this may be out of date", "bold yellow")
-    elif snapshot.role == "starting" or (snapshot.reading and not snapshot.entries):
+    elif snapshot.is_looking:
         text = Text(" … Looking for sessions", "bold")
     else:
         text = Text.assemble(
