@@ -113,9 +113,14 @@ def _commands():
         yield from _arguments(f"command {name}", parser)
 
 
+def _is_needed(action):
+    """Pythons differ in whether they call `*` and the remainder required, but parse them alike."""
+    return action.nargs == argparse.REMAINDER or (action.required and action.nargs != "*")
+
+
 def _arguments(command, parser):
     positional = [action for action in parser._actions if not action.option_strings]
-    needed = [action for action in parser._actions if action.required and action.nargs != "*"]
+    needed = [action for action in parser._actions if _is_needed(action)]
     yield f"{command} requires", sorted(action.dest for action in needed)
     for action in parser._actions:
         for name in action.option_strings or [f"argument {positional.index(action) + 1}"]:
