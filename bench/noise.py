@@ -17,17 +17,16 @@ PROBES = 8
 _IN_MEMORY = Path("/dev/shm")  # A run stores each reply, which on a disk is most of its time.
 _SETTINGS = """
 [probes]
-concurrency = 1
 prices.simulated = { input = 5, output = 25, cache_read = 0.5, cache_write = 6.25 }
 """
 
 
 @contextmanager
-def default_settings():
-    """An empty home. Calls go one at a time, so that the seeded draws come in one order."""
+def default_settings(one_at_a_time=True):
+    """An empty home. With calls one at a time, the seeded draws come in one order."""
     with tempfile.TemporaryDirectory(dir=_IN_MEMORY if _IN_MEMORY.is_dir() else None) as home:
         os.environ["DRIFTSCOPE_HOME"] = home
-        Path(home, "config.toml").write_text(_SETTINGS)
+        Path(home, "config.toml").write_text(_SETTINGS + ("concurrency = 1\n" if one_at_a_time else ""))
         yield
 
 
