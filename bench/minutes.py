@@ -1,4 +1,4 @@
-"""What `probe` and `diagnose` cost in minutes, by the clock, on a simulated model that takes its time.
+"""What `probe`, `diagnose` and `mitigate` cost, by the clock too, on a simulated model that takes its time.
 
 python -m bench.minutes DATA.csv [RUNS]
 
@@ -18,6 +18,9 @@ from bench.noise import default_settings, load
 from bench.simulated import BLOCKS, Simulated, with_baseline
 from driftscope.core.control import Control
 from driftscope.core.store import Store
+from driftscope.mitigation.escalation import EscalationOptions, escalate
+from driftscope.mitigation.settings import MitigationSettings
+from driftscope.probes.cost import Caps
 from driftscope.probes.diagnosis.differential import diagnose
 from driftscope.probes.diagnosis.settings import DiagnosisSettings
 from driftscope.probes.drift import run_probes
@@ -37,20 +40,39 @@ class Slow(Simulated):
 
 def probe_healthy(rng, problems, store, has_baseline):
     subject = Slow(rng, problems, lambda _kept, _question, noise: math.exp(noise))
-    return run_probes(ProbeRun(with_baseline(subject, store, has_baseline), Control()), quick=True)
+    return run_probes(ProbeRun(with_baseline(subject, store, has_baseline), Control()), quick=True).spent
+
+
+def with_culprit(rng, problems, culprit):
+    return Slow(rng, problems, lambda kept, _, noise: (0.6 if culprit in kept else 1) * math.exp(noise))
 
 
 def diagnose_one_block(rng, problems, store):
-    culprit = rng.randrange(BLOCKS)
-    subject = Slow(rng, problems, lambda kept, _, noise: (0.6 if culprit in kept else 1) * math.exp(noise))
+    subject = with_culprit(rng, problems, rng.randrange(BLOCKS))
     setup = with_baseline(subject, store, caps=DiagnosisSettings().caps)
-    return diagnose(ProbeRun(setup, Control()))[1]
+    return diagnose(ProbeRun(setup, Control()))[1].spent
+
+
+def mitigate_one_block(rng, problems, store):
+    """Up to the first remedy that it offers, or to its end if it offers none."""
+    subject = with_culprit(rng, problems, rng.randrange(BLOCKS))
+    settings = MitigationSettings()
+    setup = with_baseline(subject, store, caps=Caps(settings.max_calls, settings.max_dollars))
+    run = ProbeRun(setup, Control())
+
+    def stop(_remedy, _question):
+        run.runner.meter.stop("declined", "a remedy was offered")
+        return False
+
+    escalate(run, EscalationOptions(approve=stop))
+    return run.runner.meter.spent
 
 
 CASES = {
     "probe --quick, with its baseline": partial(probe_healthy, has_baseline=False),
     "probe --quick, after that": partial(probe_healthy, has_baseline=True),
     "diagnose, one block, 40%": diagnose_one_block,
+    "mitigate, the same": mitigate_one_block,
 }
 
 
@@ -64,7 +86,7 @@ def main(path, runs, store):
         minutes = []
         for _ in range(runs):
             start = time.monotonic()
-            spent.append(case(rng, rng.choice(models), store).spent)
+            spent.append(case(rng, rng.choice(models), store))
             minutes.append((time.monotonic() - start) * SPEED_UP / 60)
         cost = f"{fmean(run.calls for run in spent):>8.0f}{fmean(run.dollars for run in spent):>9.2f}"
         print(f"{name:<34}{cost}{fmean(minutes):>9.1f}{max(minutes):>9.1f}", flush=True)
