@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
-from opentelemetry.trace import SpanContext
 
 from ...conversation.data import Json, to_json
 from ...core import paths, services
@@ -43,7 +42,7 @@ class Item(NamedTuple):
     event: Event
     extra: names.Attributes
     ended: float
-    span: SpanContext | None
+    span_ids: tuple[int, int] | None  # of its trace and its span, if it has one
 
 
 class _Listeners(msgspec.Struct):
@@ -155,9 +154,10 @@ def _names_paths(event: Event) -> bool:
 def _span(item: Item) -> Json:
     shape = shape_of(item.event, private=not isinstance(item.event, ToolUse))
     pair = _recurring_pair if isinstance(item.event, Call) else _pair
+    ids = item.span_ids
     return {
-        "traceId": f"{item.span.trace_id:032x}" if item.span else os.urandom(16).hex(),
-        "spanId": f"{item.span.span_id:016x}" if item.span else os.urandom(8).hex(),
+        "traceId": f"{ids[0]:032x}" if ids else os.urandom(16).hex(),
+        "spanId": f"{ids[1]:016x}" if ids else os.urandom(8).hex(),
         "name": msgspec.Raw(to_json(shape.name)),
         "kind": 3 if shape.client else 1,
         "startTimeUnixNano": int(item.event.time * 1e9),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.context import Context
-from opentelemetry.trace import Span, SpanContext
+from opentelemetry.trace import Span
 
 from ...conversation.attribution import Labels
 from ...conversation.data import Json
@@ -146,7 +146,7 @@ class Shim:
             with _exporting:
                 shape = shape_of(event, self.options.export_paths)
                 span = self._backend.write(shape, event.time, ended, parent)
-        self.outbox.put(Item(event, {}, ended, _identity(span)))
+        self.outbox.put(Item(event, {}, ended, _ids_of(span)))
         self._tell(event)
 
     def soon(self, record: Callable[[], None], size: int, exchange: Outgoing) -> None:
@@ -165,7 +165,7 @@ class Shim:
         span = None
         with _exporting:
             span = self._backend.write_call(call, extra, exchange, answer)
-        self.outbox.put(Item(call, extra, call.time + (call.duration or 0), _identity(span)))
+        self.outbox.put(Item(call, extra, call.time + (call.duration or 0), _ids_of(span)))
         if self._listeners and names.PROMPT_ID in extra:
             self._tell(Prompt(session=call.session, id=str(extra[names.PROMPT_ID]), time=call.time))
         self._tell(call)
@@ -182,6 +182,6 @@ class Shim:
                 listener(event)
 
 
-def _identity(span: Span | None) -> SpanContext | None:
+def _ids_of(span: Span | None) -> tuple[int, int] | None:
     identity = span.get_span_context() if span else None
-    return identity if identity and identity.is_valid else None
+    return (identity.trace_id, identity.span_id) if identity and identity.is_valid else None
