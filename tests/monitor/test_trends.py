@@ -16,7 +16,7 @@ from driftscope.monitor.collector.trends import TrendJob
 from driftscope.monitor.jobs import JobContext
 from driftscope.monitor.summaries.refresh import Refresher
 from driftscope.monitor.views.status_line import status_line
-from tests.audit.trends.cases import DAY, events, spans
+from tests.audit.trends.cases import DAY, days_ago, events, spans
 from tests.otel.serving import Serve, sink, until
 from tests.releases.homes import RELEASES, restore
 
@@ -55,7 +55,7 @@ def test_a_halved_build_sent_over_otlp_reaches_a_webhook_with_the_build_named(co
 
 
 def test_a_fall_is_one_incident_which_a_rollback_resolves():
-    start = time.time() - DAY
+    start = days_ago(1)
     with Store.open() as store:
         assert look(store, events(80, "old", start, build="1")) == []
         (opened,) = look(store, events(50, "new", start + 5000, 0.4, build="2"))
@@ -67,13 +67,13 @@ def test_a_fall_is_one_incident_which_a_rollback_resolves():
 
 
 def test_an_old_change_in_history_read_for_the_first_time_is_no_incident():
-    start = time.time() - 40 * DAY
+    start = days_ago(40)
     with Store.open() as store:
         assert look(store, events(50, "old", start) + events(50, "new", start + 5000, 0.3)) == []
 
 
 def test_trends_outlive_retention_until_their_own_limit_or_a_prune_that_asks(cli, monkeypatch):
-    start = time.time() - 100 * DAY
+    start = days_ago(100)
     with Store.open() as store:
         store.add(events(40, "old", start, build="1") + events(40, "new", start + 5000, 0.3, build="2"))
         store.add(events(5, "ancient", start - 600 * DAY))

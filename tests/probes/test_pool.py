@@ -13,7 +13,7 @@ from driftscope.monitor.jobs import JobContext
 from driftscope.monitor.summaries.job import SummaryJob
 from driftscope.monitor.summaries.rows import COLLECTOR_STATUS, CollectorStatus
 from driftscope.probes import pool
-from tests.audit.trends.cases import DAY, events
+from tests.audit.trends.cases import days_ago, events
 from tests.probes.fakes import Fake, drop_in_context
 
 
@@ -27,7 +27,7 @@ def pooled(run_on, store, ratio, sessions=24):
 def test_probes_from_many_sessions_confirm_a_models_curve(run_on, store, cli):
     found = pooled(run_on, store, drop_in_context(0.5), sessions=12)
     assert (found.length.verdict, found.sessions) == ("drift", 12)
-    store.add(events(12, "history", time.time() - 9 * DAY, calls=24, context_ratio=0.5))
+    store.add(events(12, "history", days_ago(9), calls=24, context_ratio=0.5))
     assert "Probes in 12 sessions of ~6.4k tokens confirm a fall" in " ".join(cli("trends")[1].split())
     assert json.loads(cli("trends", "--json")[1])["curves"][0]["probes"][0]["sessions"] == 12
 

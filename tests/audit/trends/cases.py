@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 
 from msgspec.structs import astuple
 
@@ -47,6 +48,11 @@ def sessions(count, seed=0, calls=3, days=(0, 10), model="m", effort=None, estim
 
 def history(*groups):
     return history_of(sums for group in groups for sums in group)
+
+
+def days_ago(days):
+    """Early on that day. Sessions on both sides of midnight are judged as those of two days."""
+    return (time.time() // DAY - days) * DAY + 3600
 
 
 def events(count, name, start, level=1.0, calls=3, context_ratio=1.0, **labels):

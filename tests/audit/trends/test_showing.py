@@ -6,7 +6,7 @@ import time
 import pytest
 
 from driftscope.core.store import Store
-from tests.audit.trends.cases import DAY, events
+from tests.audit.trends.cases import DAY, days_ago, events
 from tests.events import info, turns
 from tests.rig.browser import rendered
 from tests.tui.driving import driving
@@ -16,7 +16,7 @@ PRIVATE = {"agent": "secret-service", "cwd": "/home/secret-project"}
 
 @pytest.fixture
 def halved():
-    start = time.time() - 9 * DAY
+    start = days_ago(9)
     made = {"calls": 24, "context_ratio": 0.4} | PRIVATE
     with Store.open() as store:
         store.add(events(25, "secret-old", start, build="secret-1", **made))
